@@ -1,0 +1,1 @@
+"""Separatrix as a REST service and a command line."""

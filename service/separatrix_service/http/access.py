@@ -1,0 +1,114 @@
+"""Who may call what: keys, and the checks that keep web pages away from a local server."""
+
+import hmac
+import ipaddress
+import re
+from enum import IntEnum
+from functools import lru_cache
+
+from separatrix import listed
+from separatrix_service.errors import ForbiddenError, UnauthorizedError
+from separatrix_service.settings import Settings
+
+Headers = dict[bytes, bytes]
+SAFE_METHODS = frozenset({"GET", "HEAD", "OPTIONS"})
+
+
+class Right(IntEnum):
+    OPEN = 0
+    PREDICT = 1
+    FULL = 2
+
+
+# The names label metrics and logs. Whatever is not listed needs the full key.
+_ROUTES = [
+    (re.compile(pattern), name, right)
+    for pattern, name, right in [
+        (r"POST /v1/models/[^/]+/predict", "predict", Right.PREDICT),
+        (r"POST /v2/models/[^/]+(/versions/[^/]+)?/infer", "infer", Right.PREDICT),
+        (r"POST /v1/models/[^/]+/prevalence", "prevalence", Right.PREDICT),
+        (r"GET (/v2)?/health/(live|ready)", "health", Right.OPEN),
+        (r"GET /(docs|openapi\.json|static-offline-docs/[\w-][\w.-]*)", "docs", Right.OPEN),
+        (r"GET /metrics", "metrics", Right.PREDICT),
+        (r"GET /v2(/.*)?", "metadata", Right.PREDICT),
+        (r"GET /(v1/models(/[^/]+/versions)?)?", "list", Right.PREDICT),
+        (r"GET /v1/models/[^/]+", "card", Right.PREDICT),
+        (r"POST /v1/models/[^/]+", "train", Right.FULL),
+        (r"DELETE /v1/models/[^/]+", "delete", Right.FULL),
+        (r"PUT /v1/models/[^/]+/active", "activate", Right.FULL),
+        (r"POST /v1/models/[^/]+/update", "update", Right.FULL),
+        (r"POST /v1/models/[^/]+/import", "import", Right.FULL),
+        (r"POST /v1/models/[^/]+/evaluate", "evaluate", Right.FULL),
+        (r"GET /v1/models/[^/]+/analysis", "analysis", Right.FULL),
+        (r"GET /v1/models/[^/]+/report", "report", Right.FULL),
+        (r"GET /v1/models/[^/]+/export", "export", Right.FULL),
+        (r"(GET|DELETE) /v1/jobs/[^/]+", "job", Right.FULL),
+    ]
+]
+
+
+@lru_cache(maxsize=1024)
+def classify(method: str, path: str) -> tuple[str, Right]:
+    """A request's route, from a fixed set of names, and the right that it needs."""
+    line = f"{'GET' if method == 'HEAD' else method} {path}"
+    found = ((name, right) for pattern, name, right in _ROUTES if pattern.fullmatch(line))
+    return next(found, ("other", Right.FULL))
+
+
+class Access:
+    def __init__(self, settings: Settings) -> None:
+        keys = (settings.api_key, Right.FULL), (settings.predict_key, Right.PREDICT)
+        self._keys = [(key.get_secret_value().encode(), right) for key, right in keys if key]
+        self._hosts = settings.allowed_hosts
+
+    def check(self, method: str, headers: Headers, needed: Right) -> None:
+        if not self._keys:
+            _check_host(headers.get(b"host", b"localhost"), self._hosts)
+        elif needed:
+            self._check_key(headers.get(b"authorization", b""), needed)
+        if b"origin" in headers and method not in SAFE_METHODS:
+            self._check_origin(headers[b"origin"], headers.get(b"host", b""))
+
+    def _check_key(self, authorization: bytes, needed: Right) -> None:
+        offered = authorization[7:].lstrip() if authorization[:7].lower() == b"bearer " else b""
+        for key, right in self._keys:
+            if hmac.compare_digest(offered, key):
+                if right >= needed:
+                    return
+                raise ForbiddenError(
+                    "key_not_allowed", "This key may only score and read cards. Use the API key."
+                )
+        raise UnauthorizedError(
+            "invalid_key" if authorization else "missing_key",
+            "Send a valid key, as the header 'Authorization: Bearer KEY'.",
+        )
+
+    def _check_origin(self, origin: bytes, host: bytes) -> None:
+        """Any web page can make a browser post a form to any address, loopback included."""
+        site = origin.partition(b"://")[2].lower()
+        if not site or (site != host.lower() and _host_name(site) not in set(self._hosts) - {"*"}):
+            raise ForbiddenError(
+                "origin_not_allowed",
+                f"A page at {listed([origin.decode('latin-1')])} may not call this server. "
+                "If that is the server's own name, add it to SEPARATRIX_ALLOWED_HOSTS.",
+            )
+
+
+@lru_cache(maxsize=64)
+def _check_host(host: bytes, allowed: tuple[str, ...]) -> None:
+    """A page can point its own domain at this address, and then passes the Origin check."""
+    name = _host_name(host)
+    if name == "localhost" or name in allowed or "*" in allowed:
+        return
+    try:
+        ipaddress.ip_address(name)
+    except ValueError:
+        raise ForbiddenError(
+            "host_not_allowed",
+            f"With no key, this server does not answer to the name {listed([name])}. "
+            "Add it to SEPARATRIX_ALLOWED_HOSTS, or set SEPARATRIX_API_KEY.",
+        ) from None
+
+
+def _host_name(host: bytes) -> str:
+    return re.sub(r":[0-9]*$", "", host.decode("latin-1")).strip("[]").lower()

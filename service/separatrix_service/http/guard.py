@@ -1,0 +1,122 @@
+"""The one layer around the whole app: access, body size, request id, errors, metrics and log.
+
+Every scored row pays for it, so it is plain ASGI and does little until something goes wrong.
+"""
+
+import itertools
+import logging
+import re
+import secrets
+from collections.abc import Awaitable
+from time import perf_counter
+
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from separatrix_service.http.access import SAFE_METHODS, Access, Headers, Right, classify
+from separatrix_service.http.metrics import record_request
+from separatrix_service.http.problems import problem_response
+from separatrix_service.logs import log
+from separatrix_service.settings import Settings
+
+_is_request_id = re.compile(rb"[\w.:=/+-]{1,128}").fullmatch
+# Plain `curl -d` sends JSON under the form type.
+_JSON_TYPES = (b"application/json", b"application/x-www-form-urlencoded")
+
+
+class Guard:
+    """`Guard(app, settings)` is the ASGI app to serve. Any error from `app` becomes a problem."""
+
+    def __init__(self, app: ASGIApp, settings: Settings) -> None:
+        self.app = app
+        self._settings = settings
+        self._access = Access(settings)
+        self._always_allowed_bytes = min(settings.max_body_bytes, settings.max_json_bytes)
+        self._access_log = settings.access_log
+        self._id_format = secrets.token_hex(6).encode() + b"-%x"
+        self._serial = itertools.count(1)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self.app(scope, receive, send)
+            return
+        started = perf_counter()
+        headers: Headers = dict(scope["headers"])
+        method = scope["method"]
+        route, needed = classify(method, scope["path"])
+        request_id = headers.get(b"x-request-id")
+        if request_id is None or not _is_request_id(request_id):
+            request_id = self._id_format % next(self._serial)
+        status = 0
+        fault = None
+
+        # Quoted, since annotations are evaluated each time that a function is defined.
+        def stamped(message: "Message") -> "Awaitable[None]":
+            nonlocal status
+            if not status:
+                status = message["status"]
+                message["headers"] = [*message.get("headers", ()), (b"x-request-id", request_id)]
+                if status >= 400 and b"expect" in headers:  # The promised body may never come.
+                    message["headers"].append((b"connection", b"close"))
+            return send(message)
+
+        try:
+            self._access.check(method, headers, needed)
+            if (length := headers.get(b"content-length")) is None:
+                receive = self._counting(receive, headers)
+            elif int(length) > self._always_allowed_bytes:
+                self._check_size(int(length), headers)
+            await self.app(scope, receive, stamped)
+        except Exception as error:
+            response = problem_response(scope, error)
+            if response.status_code == 500:
+                fault = error
+            if not status:
+                await response(scope, receive, stamped)
+
+        seconds = perf_counter() - started
+        record_request(route, status, seconds)
+        if (
+            status >= 400
+            or fault
+            or self._access_log
+            or (needed is _FULL and method not in SAFE_METHODS)
+        ):
+            _log(scope, request_id, status, seconds, fault)
+
+    def _check_size(self, size: int, headers: Headers) -> None:
+        self._settings.check("max_body_bytes", size, "bytes in the body", "Send fewer rows")
+        if headers.get(b"content-type", b"").lower().startswith(_JSON_TYPES):
+            cure = "Send fewer rows, or CSV or Parquet under its own content type"
+            self._settings.check("max_json_bytes", size, "bytes of JSON", cure)
+
+    def _counting(self, receive: Receive, headers: Headers) -> Receive:
+        """A chunked body declares no length, so it is measured as it arrives."""
+        size = 0
+
+        async def counted() -> Message:
+            nonlocal size
+            message = await receive()
+            size += len(message.get("body", b""))
+            if size > self._always_allowed_bytes:
+                self._check_size(size, headers)
+            return message
+
+        return counted
+
+
+_FULL = Right.FULL  # Looking up a member of an enumeration is slow.
+
+
+def _log(
+    scope: Scope, request_id: bytes, status: int, seconds: float, fault: Exception | None
+) -> None:
+    fields = {
+        "request_id": request_id.decode(),
+        "method": scope["method"],
+        "path": scope["path"][:200],
+        "status": status,
+        "code": scope.get("problem"),
+        "ms": round(1000 * seconds, 2),
+    }
+    level = logging.ERROR if fault else logging.WARNING if status >= 500 else logging.INFO
+    log.log(level, "request", exc_info=fault, extra={"fields": fields})

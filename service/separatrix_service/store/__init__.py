@@ -1,0 +1,19 @@
+"""Versions of named models on disk, shared safely by any number of processes."""
+
+from separatrix_service.store.cache import ModelCache
+from separatrix_service.store.names import check_name, split_ref
+from separatrix_service.store.state import FORMAT, Version
+from separatrix_service.store.store import Card, Page, Payload, Store, before_commit
+
+__all__ = [
+    "FORMAT",
+    "Card",
+    "ModelCache",
+    "Page",
+    "Payload",
+    "Store",
+    "Version",
+    "before_commit",
+    "check_name",
+    "split_ref",
+]

@@ -1,0 +1,78 @@
+"""Loaded models, of which the least recently used make room."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Generic, TypeVar
+
+from separatrix_service.store.state import Version
+from separatrix_service.store.store import Payload, Store
+
+Model = TypeVar("Model")
+
+_VERSIONS_PER_NAME = 8  # Or a model that is retrained all day would fill the cache with its past.
+_OVERHEAD_BYTES = 16_384
+
+
+class ModelCache(Generic[Model]):
+    """Gives `build(name, version, payload)` for whatever a ref means at the moment of asking."""
+
+    def __init__(
+        self, store: Store, build: Callable[[str, int, Payload], Model], max_bytes: int
+    ) -> None:
+        self._store = store
+        self._build = build
+        self._max_bytes = max_bytes
+        self._bytes = 0
+        self._loaded: OrderedDict[Version, Model] = OrderedDict()
+        self._by_name: dict[str, list[Version]] = {}
+        self._changing = threading.Lock()
+        self._loading = [threading.Lock() for _ in range(64)]
+
+    def peek(self, ref: str) -> Model | None:
+        """The model if it is loaded; safe on the event loop. An unknown ref is refused."""
+        version = self._store.resolve(ref)
+        try:
+            self._loaded.move_to_end(version)
+            return self._loaded[version]
+        except KeyError:
+            return None
+
+    def get(self, ref: str) -> Model:
+        """The model, loaded once however many threads ask together."""
+        if (model := self.peek(ref)) is not None:
+            return model
+        with self._loading[hash(self._store.resolve(ref)) % len(self._loading)]:
+            if (model := self.peek(ref)) is None:
+                version, payload = self._store.load(ref)
+                model = self._build(version.name, version.number, payload)
+                self._keep(version, model)
+            return model
+
+    def _keep(self, version: Version, model: Model) -> None:
+        with self._changing:
+            if version in self._loaded:
+                return
+            self._loaded[version] = model
+            self._bytes += _size(version)
+            siblings = self._by_name.setdefault(version.name, [])
+            siblings.append(version)
+            if len(siblings) > _VERSIONS_PER_NAME:
+                self._drop(siblings[0])
+            # The newest stays even if it is too large, or each request would load it again.
+            while self._bytes > self._max_bytes and len(self._loaded) > 1:
+                with suppress(RuntimeError):  # A peek reordered the models as we looked.
+                    self._drop(next(old for old in self._loaded if old != version))
+
+    def _drop(self, version: Version) -> None:
+        del self._loaded[version]
+        self._bytes -= _size(version)
+        self._by_name[version.name].remove(version)
+        if not self._by_name[version.name]:
+            del self._by_name[version.name]
+
+
+def _size(version: Version) -> int:
+    """A built model holds the stored arrays, and about as much again derived from them."""
+    return 2 * version.entry.size + _OVERHEAD_BYTES

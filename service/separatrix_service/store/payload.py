@@ -1,0 +1,49 @@
+"""A version's joblib file. It holds no class of ours, so refactoring cannot break a store."""
+
+import hashlib
+import io
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from separatrix_service.store import files
+from separatrix_service.store.state import FORMAT
+
+Payload = dict[str, Any]
+_ATOMS = {str, int, float, bool, bytes, type(None)}
+
+
+def dump(payload: Payload, path: Path) -> str:
+    """Write durably, and return the file's SHA-256."""
+    import joblib
+
+    _check_plain(payload, "payload")
+    joblib.dump({"format": FORMAT, "payload": payload}, path)
+    files.sync(path)
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def parse(verified: bytes) -> Payload:
+    """Loading runs code, so it takes the very bytes whose checksum was compared."""
+    import joblib
+
+    return joblib.load(io.BytesIO(verified))["payload"]
+
+
+def _check_plain(value: Any, where: str) -> None:
+    kind = type(value)  # Exact types, because a subclass is pickled by its name.
+    if kind is dict:
+        _check_plain(list(value), f"a key of {where}")
+        for key, item in value.items():
+            _check_plain(item, f"{where}.{key}")
+    elif kind in (list, tuple):
+        for item in value:
+            if type(item) not in _ATOMS:
+                _check_plain(item, f"{where}[]")
+    elif kind is np.ndarray or isinstance(value, np.generic):
+        if value.dtype.hasobject:
+            raise TypeError(f"{where} is an array of objects, which a store does not hold.")
+    elif kind not in _ATOMS:
+        raise TypeError(f"{where} is a {kind.__name__}; a store holds only builtins and arrays.")

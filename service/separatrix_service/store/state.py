@@ -1,0 +1,108 @@
+"""A model's state file: the one record of which versions exist and which is active."""
+
+import hashlib
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import msgspec
+
+from separatrix_service.errors import ConflictError, NotFoundError
+from separatrix_service.store import files
+
+FORMAT = 1
+STATE = "state.json"
+DELETED = "deleted.json"
+
+
+class Entry(msgspec.Struct, frozen=True, omit_defaults=True):
+    format: int
+    size: int
+    sha256: str
+    card_sha256: str
+    key_sha256: str | None = None
+    fingerprint: str | None = None
+
+
+class Version(NamedTuple):
+    """One immutable version. The entry tells it from a namesake in a store that was replaced."""
+
+    name: str
+    number: int
+    entry: Entry
+
+    def __str__(self) -> str:
+        return f"{self.name}@{self.number}"
+
+
+class _Sealed(msgspec.Struct):
+    format: int
+    sha256: str
+    state: msgspec.Raw
+
+
+class State(msgspec.Struct):
+    name: str
+    counter: int = 0
+    active: int | None = None
+    versions: dict[int, Entry] = {}
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        what = f"The state file of {path.parent.name!r}"
+        try:
+            sealed = msgspec.json.decode(path.read_bytes(), type=_Sealed)
+            check_format(sealed.format, what)
+            if sha256(bytes(sealed.state)) == sealed.sha256:
+                return msgspec.json.decode(sealed.state, type=cls)
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            pass
+        raise ConflictError("corrupt_state", f"{what} is damaged. Restore it from a backup.")
+
+    def write(self, path: Path) -> None:
+        body = msgspec.json.encode(self)
+        sealed = msgspec.json.encode(_Sealed(FORMAT, sha256(body), msgspec.Raw(body)))
+        files.replace(path, sealed, former=path.with_name(DELETED))
+
+    def version(self, number: int | None) -> Version:
+        """The numbered version, or for None the active one."""
+        if number is None and (number := self.active) is None:
+            raise NotFoundError(
+                "no_active_version",
+                f"No version of {self.name!r} is active. Activate one, or name one, such as "
+                f"{self.name}@{max(self.versions)}.",
+            )
+        if number not in self.versions:
+            raise NotFoundError(
+                "version_not_found",
+                f"{self.name!r} has no version {number}. Its latest is {max(self.versions)}.",
+            )
+        return Version(self.name, number, self.versions[number])
+
+    def repeated(self, key: str | None, fingerprint: str | None) -> int | None:
+        """The version that an earlier request with this idempotency key made."""
+        if key is None:
+            return None
+        digest = sha256(key.encode())
+        for number, entry in self.versions.items():
+            if entry.key_sha256 == digest:
+                if entry.fingerprint == fingerprint:
+                    return number
+                raise ConflictError(
+                    "idempotency_key_reused",
+                    f"This Idempotency-Key made {self.name}@{number} from a different request. "
+                    "Use a new key for new data or options.",
+                )
+        return None
+
+
+def sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def check_format(found: int, what: str) -> None:
+    if found > FORMAT:
+        raise ConflictError(
+            "future_format",
+            f"{what} has format {found}, but this release reads up to {FORMAT}. "
+            "Upgrade Separatrix.",
+        )

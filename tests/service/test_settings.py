@@ -1,0 +1,37 @@
+import pytest
+from pydantic import ValidationError
+
+from separatrix_service.settings import Settings
+
+
+def test_variables_set_settings_and_limits(monkeypatch):
+    monkeypatch.setenv("SEPARATRIX_WORKERS", "3")
+    monkeypatch.setenv("SEPARATRIX_MAX_CELLS", "10")
+    monkeypatch.setenv("SEPARATRIX_ALLOWED_HOSTS", "Models.example, api.example")
+    settings = Settings()
+    assert (settings.workers, settings.max_cells) == (3, 10)
+    assert settings.allowed_hosts == ("models.example", "api.example")
+
+
+@pytest.mark.parametrize("host", ["0.0.0.0", "::", "", "models.example"])
+@pytest.mark.parametrize("key", [None, "", " \n"])
+def test_a_public_address_needs_a_key(host, key):
+    with pytest.raises(ValidationError, match="SEPARATRIX_ALLOW_ANONYMOUS"):
+        Settings(host=host, api_key=key)
+    assert Settings(host=host, api_key=key, allow_anonymous=True).api_key is None
+    assert Settings(host=host, api_key="k").host == host
+
+
+def test_a_key_comes_from_its_file(tmp_path):
+    (tmp_path / "key").write_text("sesame\n")
+    settings = Settings(predict_key_file=tmp_path / "key")
+    assert settings.predict_key.get_secret_value() == "sesame"
+    assert "sesame" not in repr(settings)
+    with pytest.raises(ValidationError, match="cannot be read"):
+        Settings(api_key_file=tmp_path / "absent")
+
+
+def test_a_refusal_does_not_show_the_key():
+    with pytest.raises(ValidationError, match="equals the API key") as refusal:
+        Settings(api_key="sesame", predict_key="sesame")
+    assert "sesame" not in str(refusal.value)

@@ -1,3 +1,6 @@
+import re
+from pathlib import Path
+
 import pytest
 from pydantic import ValidationError
 
@@ -35,3 +38,17 @@ def test_a_refusal_does_not_show_the_key():
     with pytest.raises(ValidationError, match="equals the API key") as refusal:
         Settings(api_key="sesame", predict_key="sesame")
     assert "sesame" not in str(refusal.value)
+
+
+def test_the_manual_lists_every_setting_with_its_default():
+    def shown(name, default):
+        if name.endswith("_bytes"):
+            return f"{default >> 20} MiB" if default % 2**30 else f"{default >> 30} GiB"
+        return "" if default in (None, ()) else str(default).lower()
+
+    manual = (Path(__file__).parents[2] / "docs/operations.md").read_text()
+    rows = re.findall(r"^\| `([A-Z_]+)` \| (.*?) ?\| (.*\.) \|$", manual, re.MULTILINE)
+    assert {name.lower(): (value.replace(",", ""), text) for name, value, text in rows} == {
+        name: (shown(name, field.default), field.description)
+        for name, field in Settings.model_fields.items()
+    }

@@ -1,0 +1,28 @@
+# Needs only Python 3.11+ and make. Options go in ARGS: make run ARGS="--port 9000"
+PYTHON ?= python3
+UV_VERSION := 0.14.0
+TOOLS := .tools/uv-$(UV_VERSION)
+UV := $(TOOLS)/bin/uv
+DEV := $(UV) run --frozen --all-extras
+
+.PHONY: run test lint bench
+
+run: $(UV)
+	$(UV) run --frozen --no-dev separatrix serve $(ARGS)
+
+test: $(UV)
+	$(DEV) pytest $(ARGS)
+
+lint: $(UV)
+	$(UV) lock --check
+	$(DEV) ruff check
+	$(DEV) ruff format --check
+	$(DEV) mypy
+	$(DEV) lint-imports
+
+bench: $(UV)
+	PATH="$(CURDIR)/$(TOOLS)/bin:$$PATH" $(DEV) python -m benchmarks $(ARGS)
+
+$(UV):
+	$(PYTHON) -m venv $(TOOLS)
+	$(TOOLS)/bin/python -m pip install --quiet --disable-pip-version-check uv==$(UV_VERSION)

@@ -1,6 +1,50 @@
-"""Discriminant analysis on NumPy and SciPy."""
+"""Discriminant analysis on NumPy and SciPy, with priors that each prediction can override."""
 
+from separatrix.answer import Answer
+from separatrix.data.dataset import Dataset
+from separatrix.data.labels import in_class_order, label_text
+from separatrix.decision.prevalence import Prevalence
 from separatrix.errors import LimitError, Notice, SeparatrixError, listed
-from separatrix.labels import in_class_order, label_text
+from separatrix.least_squares import LeastSquaresDiscriminant, least_squares
+from separatrix.model import Model
+from separatrix.options import DecisionOptions, TrainingOptions
+from separatrix.plain import plain
+from separatrix.plan import Plan
+from separatrix.portable.state import from_state, to_evidence, to_state, with_evidence
+from separatrix.published import PublishedScore, ZoneAnswer, no_probabilities
+from separatrix.streaming import Summary, needs_rows
+from separatrix.training import Progress, fit, plan_for, train
+from separatrix.updating import update
 
-__all__ = ["LimitError", "Notice", "SeparatrixError", "in_class_order", "label_text", "listed"]
+__all__ = [
+    "Answer",
+    "Dataset",
+    "DecisionOptions",
+    "LeastSquaresDiscriminant",
+    "LimitError",
+    "Model",
+    "Notice",
+    "Plan",
+    "Prevalence",
+    "Progress",
+    "PublishedScore",
+    "SeparatrixError",
+    "Summary",
+    "TrainingOptions",
+    "ZoneAnswer",
+    "fit",
+    "from_state",
+    "in_class_order",
+    "label_text",
+    "least_squares",
+    "listed",
+    "needs_rows",
+    "no_probabilities",
+    "plain",
+    "plan_for",
+    "to_evidence",
+    "to_state",
+    "train",
+    "update",
+    "with_evidence",
+]

@@ -1,0 +1,105 @@
+"""Put the parts together. One that cannot be computed says why, and spares the others."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from separatrix.analysis import assumptions, canonical, description, significance
+from separatrix.analysis.study import NotApplicableError, Part, Study
+from separatrix.decision.rule import Rule
+from separatrix.errors import SeparatrixError
+from separatrix.model import Model
+from separatrix.plain import plain, whole
+
+
+def analyse(model: Model, **options: Any) -> dict[str, Any]:
+    """The study as plain data, under any `DecisionOptions`. Arrays follow its `features`."""
+    rule = model.rule.override(options)
+    if rule.priors_by_row or options.get("priors") == "estimate":
+        raise SeparatrixError(
+            "invalid_priors", "The analysis has no batch of rows, so give one prior for each class."
+        )
+    study = Study(model)
+    parts: dict[str, Callable[[Study], Part]] = {
+        "description": description.description,
+        "classification_functions": lambda s: description.classification_functions(s, rule),
+        "two_class": lambda s: description.two_class(s, rule),
+        "canonical": canonical.canonical,
+        "manova": significance.manova,
+        "univariate": significance.univariate,
+        "stepwise": significance.stepwise,
+        "box_m": assumptions.box_m,
+        "mardia": assumptions.mardia,
+        "vif": assumptions.vif,
+        "collinearity": assumptions.collinearity,
+        "outliers": assumptions.outliers,
+        "bootstrap": canonical.bootstrap,
+        "validation": lambda s: _validation(s, rule),
+        "map": canonical.canonical_map,
+    }
+    found: dict[str, Any] = {
+        "method": model.method,
+        "n": whole(np.float64(model.moments.total)),
+        "classes": study.classes,
+        "features": () if study.is_kernel else study.features,
+        "priors": study.by_class(rule.priors[:, 0]),
+        "caveats": _caveats(study, rule),
+    }
+    for name, compute in parts.items():
+        try:
+            with np.errstate(all="ignore"):
+                found[name] = compute(study)
+        except NotApplicableError as error:
+            found[name] = {"error": str(error)}
+    return plain(found)
+
+
+def _validation(study: Study, rule: Rule) -> Part:
+    validation = study.model.validation
+    if validation is None:
+        raise NotApplicableError(
+            "This version has no held-out scores: it was imported, updated or trained with "
+            "validation=none. Use evaluate on labelled rows."
+        )
+    at_shares = validation.under(rule.override({"priors": None}))
+    at_priors = at_shares if rule.prevalence is None else validation.under(rule)
+    return at_priors | {"at_sample_shares": at_shares}
+
+
+def _caveats(study: Study, rule: Rule) -> list[str]:
+    options, own = study.model.options, study.model.pipeline.fit.estimator
+    plain_form = study.fit.estimator.shrinkage == 0
+    caveats = (
+        (
+            plain_form and own.shrinkage > 0,
+            "The model shrinks its covariance. The canonical tables and tests describe the "
+            "unshrunk data, as their theory requires; the validation describes the model.",
+        ),
+        (
+            not plain_form and not study.is_kernel,
+            "There are more features than the rows can span. The canonical axes use the shrunk "
+            "covariance, the multivariate tests do not apply, and training rows look far better "
+            "separated than new ones will: rely on the validation.",
+        ),
+        (
+            study.is_kernel,
+            "The axes lie in the kernel's space, where the classical tests do not apply.",
+        ),
+        (
+            options["select"] == "stepwise",
+            "These rows also chose the features, so every p-value is too small. The validation "
+            "repeats the selection in each fold, and can be trusted.",
+        ),
+        (
+            options["transform"] not in (None, "none") and not study.is_kernel,
+            f"Every figure describes the features after transform={options['transform']}.",
+        ),
+        (options["pca_components"], "Every figure describes the principal components."),
+        (
+            any(notice.code == "imputed" for notice in study.model.warnings),
+            "Imputed values are treated as observed, so p-values are somewhat too small.",
+        ),
+        (rule.min_typicality, "min_typicality needs the rows, so the validation ignores it."),
+    )
+    return [text for applies, text in caveats if applies]

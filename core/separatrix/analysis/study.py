@@ -1,0 +1,87 @@
+"""What every part of the analysis starts from."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from separatrix.data.arrays import Floats
+from separatrix.data.scatter import DenseScatter
+from separatrix.gaussian.estimator import study_estimate
+from separatrix.model import Model
+
+Part = dict[str, Any]
+
+
+class NotApplicableError(Exception):
+    """This part cannot be computed; the message says why."""
+
+
+class Study:
+    def __init__(self, model: Model) -> None:
+        self.model, self.moments = model, model.moments
+        self.classes, self.features = model.classes, model.pipeline.head_features
+        self.is_kernel = model.method == "kernel"
+        self.fit = study_estimate(model.moments, model.pipeline.fit, self.is_kernel)
+        self.axes, self.kept = self.fit.head.axes, self.fit.family.kept
+        self.between_df, self.within_df = len(self.classes) - 1, model.moments.within_df
+
+    @cached_property
+    def means(self) -> Floats:
+        return self.moments.origin + self.moments.means
+
+    @cached_property
+    def grand_mean(self) -> Floats:
+        return self.moments.origin + self.moments.centre
+
+    @cached_property
+    def eigenvalues(self) -> Floats:
+        """Of the inverse within scatter times the between scatter."""
+        return self.axes.spreads / self.fit.family.pooled_divisor
+
+    def by_class(self, values: Any) -> Part:
+        return dict(zip(self.classes, values, strict=True))
+
+    def within_times(self, columns: Floats) -> Floats:
+        scatter = self.moments.scatter
+        if isinstance(scatter, DenseScatter):
+            return scatter.pooled @ columns
+        return ((scatter.rows @ columns).T @ scatter.rows).T
+
+    def require_features(self) -> None:
+        if self.is_kernel:
+            raise NotApplicableError(
+                "A kernel model works in a space of its own, not in the features."
+            )
+        if self.moments.means.size > 2**21:
+            raise NotApplicableError("There are too many features and classes to list.")
+
+    def require_full_rank(self) -> DenseScatter:
+        """The scatter of the kept features, if the classical tests apply to it."""
+        self.require_features()
+        family = self.fit.family
+        if not family.has_plain_form or not isinstance(family.scatter, DenseScatter):
+            raise NotApplicableError(
+                "There are more features than the rows can span, so this does not apply. "
+                "Train with pca_components or select=stepwise to get it for fewer."
+            )
+        if family.columns.floors.any():
+            raise NotApplicableError(
+                "A feature separates the classes perfectly, so the within-class scatter is "
+                "singular. Exclude the feature that the card's warning names."
+            )
+        return family.scatter
+
+    def diagnostic(self, name: str) -> Any:
+        if name not in (self.model.diagnostics or {}):
+            raise NotApplicableError(
+                "This needs the training rows, which are not kept: the version was imported, "
+                "updated or trained with validation=none. Train it with validation."
+            )
+        return (self.model.diagnostics or {})[name]
+
+    def spread_over_features(self, values: Floats) -> Floats:
+        """Values of the kept features, with NaN for each one that was left out."""
+        spread = np.full((len(self.features), *values.shape[1:]), np.nan)
+        spread[self.kept] = values
+        return spread

@@ -1,0 +1,113 @@
+"""What a model says about some rows."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from separatrix.data.arrays import Floats, Ints, RowNumbers, Rows, log_softmax, numbers_of, softmax
+from separatrix.decision.rule import ABSTAINED, Rule, safe_log
+from separatrix.decision.typicality import typicality
+from separatrix.errors import Notice, SeparatrixError, listed
+
+if TYPE_CHECKING:
+    from separatrix.model import Model
+
+
+class Answer:
+    """Arrays with one row for each row scored, and columns in the order of the model's classes.
+
+    `posterior`, `discriminant` and `canonical` are always computed. The others are computed from
+    the rows when first read, unless `outputs` asked for them.
+    """
+
+    def __init__(self, model: "Model", x: Rows, rule: Rule, row_numbers: RowNumbers):
+        self._model, self._x, self.rule = model, x, rule
+        self.warnings: list[Notice] = []
+        class_count, count = len(rule.classes), x.shape[0]
+        scores, gappy = model.pipeline.scores(x, row_numbers)
+        self.incomplete: Ints = gappy
+        """Positions of the rows that had missing values."""
+        self.log_likelihood: Floats = scores[:class_count].T
+        self.canonical: Floats = scores[class_count:].T
+        blank = self._note_gaps(row_numbers) if len(gappy) else gappy
+
+        priors, log_priors = rule.priors, rule.log_priors
+        if rule.estimates_priors:
+            estimate = model.prevalence(x)
+            self.warnings += estimate.warnings
+            priors, log_priors = estimate.shares[:, None], safe_log(estimate.shares[:, None])
+        elif rule.priors_by_row and priors.shape[1] != count:
+            raise SeparatrixError(
+                "invalid_priors",
+                f"The priors list {priors.shape[1]:,} values for {count:,} rows; give one per row.",
+            )
+        self.priors: Floats = priors.T if rule.priors_by_row else priors[:, 0]
+        """(K,), or (n, K) if they were given by row."""
+        discriminant = scores[:class_count] + log_priors
+        posterior = softmax(discriminant)
+        self.discriminant: Floats = discriminant.T
+        self.posterior: Floats = posterior.T
+        self.decided: Ints = rule.decide(discriminant, posterior)
+        """Each row's position in the classes; -1 where the model abstains."""
+        if rule.min_typicality:
+            own = self.typicality[np.arange(count), self.decided]
+            self.decided[own < rule.min_typicality] = ABSTAINED
+        if len(blank):
+            self.decided[blank] = ABSTAINED
+        for name in rule.extra_outputs:
+            getattr(self, name)
+
+    @cached_property
+    def labels(self) -> NDArray[Any]:
+        """The decided labels, as they were given in training; None where the model abstains."""
+        return decided_labels(self._model.labels, self.decided)
+
+    @cached_property
+    def log_posterior(self) -> Floats:
+        return log_softmax(self.discriminant, axis=1)
+
+    @cached_property
+    def expected_cost(self) -> Floats:
+        return self.rule.expected_costs(self.posterior.T).T
+
+    @cached_property
+    def distance(self) -> Floats:
+        """Squared Mahalanobis distances."""
+        return np.nan_to_num(self._model.pipeline.distances(self._x).T, nan=np.finfo(float).max)
+
+    @cached_property
+    def typicality(self) -> Floats:
+        model, pipeline = self._model, self._model.pipeline
+        dimensions = pipeline.dimensions(self._x)
+        return typicality(self.distance.T, dimensions, pipeline.fit, model.held_out_distances).T
+
+    @cached_property
+    def contributions(self) -> Floats:
+        """(n, K, p + 1): each feature's part of the discriminant, then the rest, with the prior."""
+        parts = self._model.pipeline.contributions(self._x)
+        rest = self.discriminant.T - parts.sum(axis=1)
+        return np.concatenate([parts, rest[:, None]], axis=1).transpose(2, 0, 1)
+
+    def _note_gaps(self, row_numbers: RowNumbers) -> Ints:
+        """Warn of the rows with gaps, and return those that have no values at all."""
+        pipeline, rows = self._model.pipeline, self.incomplete
+        numbers = listed(numbers_of(rows, row_numbers))
+        missing = np.isnan(self._x[rows][:, pipeline.used])
+        columns = listed(pipeline.features[j] for j in pipeline.used[missing.any(axis=0)])
+        outcome = "They were imputed." if pipeline.imputes else "Each was scored on what it has."
+        message = f"Row {numbers} lacks values in {columns}. {outcome}"
+        self.warnings.append(Notice("missing_values", message))
+        if (blank := missing.all(axis=1)).any():
+            self.log_likelihood[rows[blank]] = self.canonical[rows[blank]] = 0
+            numbers = listed(numbers_of(rows[blank], row_numbers))
+            message = f"Row {numbers} has no values, so it has no class."
+            self.warnings.append(Notice("empty_rows", message))
+        return rows[blank]
+
+
+def decided_labels(labels: NDArray[Any], decided: Ints) -> NDArray[Any]:
+    if decided.min() >= 0:
+        return labels.take(decided)
+    return np.append(labels.astype(object), np.array([None])).take(decided)

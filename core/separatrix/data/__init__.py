@@ -1,0 +1,1 @@
+"""Rows, labels, and the moments that summarise them."""

@@ -1,0 +1,91 @@
+"""Array types, and the one gate through which a caller's rows pass."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from separatrix.errors import SeparatrixError
+
+Floats: TypeAlias = NDArray[Any]
+"""Doubles. NumPy's stubs lose the precision in much of `linalg`, so it is not spelled out."""
+Ints: TypeAlias = NDArray[np.integer[Any]]
+Mask: TypeAlias = NDArray[np.bool_]
+Rows: TypeAlias = Any
+"""Observations by features: a NumPy array of any real type and order, or a SciPy CSR array."""
+
+RowNumbers: TypeAlias = Sequence[int] | Ints | None
+"""What messages call each row; by default its position, counted from 1."""
+
+BLOCK_CELLS = 2**17  # A megabyte of doubles stays in cache from one operation to the next.
+
+
+def as_rows(x: Any) -> Rows:
+    """Check that `x` is a table of real numbers, without copying an array."""
+    if type(x) is not np.ndarray and hasattr(x, "tocsr"):
+        import scipy.sparse
+
+        rows = scipy.sparse.csr_array(x, dtype=np.float64)
+    else:
+        try:
+            rows = np.asarray(x)
+            if rows.dtype.kind == "O":
+                rows = rows.astype(np.float64)
+        except (TypeError, ValueError) as error:
+            raise SeparatrixError(
+                "invalid_rows", f"x must be rows of numbers, all of one length: {error}"
+            ) from None
+    if rows.dtype.kind not in "fiub":
+        raise SeparatrixError(
+            "invalid_rows", f"x holds {rows.dtype} values; convert them to real numbers."
+        )
+    if rows.ndim != 2:
+        raise SeparatrixError(
+            "invalid_rows",
+            f"x has shape {rows.shape}; give rows by features, such as [[1.0, 2.0]] for one row.",
+        )
+    return rows
+
+
+def is_sparse(rows: Rows) -> bool:
+    return not isinstance(rows, np.ndarray)
+
+
+def dense(rows: Rows) -> Floats:
+    return rows.toarray() if is_sparse(rows) else np.asarray(rows, dtype=np.float64)
+
+
+def blocks(count: int, width: int, least: int = 1) -> Iterator[slice]:
+    """Slices of `count` rows that each hold about `BLOCK_CELLS` cells, or `least` rows."""
+    step = max(least, BLOCK_CELLS // max(width, 1))
+    return (slice(start, start + step) for start in range(0, count, step))
+
+
+def grouped(codes: Ints, size: int) -> list[Ints]:
+    """The positions of each code from 0 to `size` - 1, in their original order."""
+    # NumPy sorts 8- and 16-bit integers by radix, in linear time.
+    order = codes.astype(np.min_scalar_type(size), copy=False).argsort(kind="stable")
+    ends = np.bincount(codes, minlength=size).cumsum().tolist()
+    return [order[start:end] for start, end in zip([0, *ends], ends, strict=False)]
+
+
+def numbers_of(rows: Ints, row_numbers: RowNumbers) -> list[int]:
+    return (rows + 1 if row_numbers is None else np.asarray(row_numbers)[rows]).tolist()
+
+
+def squared_norms(rows: Floats) -> Floats:
+    return np.einsum("...j,...j->...", rows, rows)
+
+
+def softmax(scores: Floats, axis: int = 0) -> Floats:
+    shares = scores - np.maximum.reduce(scores, axis, keepdims=True)
+    np.exp(shares, out=shares)
+    shares /= np.add.reduce(shares, axis, keepdims=True)
+    return shares
+
+
+def log_softmax(scores: Floats, axis: int = 0) -> Floats:
+    shifted = scores - scores.max(axis, keepdims=True)
+    shifted -= np.log(np.exp(shifted).sum(axis, keepdims=True))
+    return shifted

@@ -1,0 +1,147 @@
+"""Labelled rows, checked once, and stratified samples of them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from separatrix.data.arrays import Floats, Ints, Rows, as_rows, grouped
+from separatrix.data.labels import factorize
+from separatrix.errors import SeparatrixError, listed
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Dataset:
+    x: Rows
+    codes: Ints
+    """Each row's position in `classes`."""
+    classes: tuple[str, ...]
+    features: tuple[str, ...]
+    weights: Floats | None = None
+    groups: Ints | None = None
+    """Rows with one value stay in one fold."""
+    row_numbers: Ints | None = None
+    """What messages call each row; by default its position, counted from 1."""
+    blocks: Ints | None = None
+    """Columns with one value are the dummies of one category."""
+    is_sample: bool = False
+    """Whether the weights stand for rows that were left out, rather than for repeats."""
+
+    @classmethod
+    def checked(
+        cls,
+        x: Any,
+        codes: Ints,
+        classes: Sequence[str],
+        features: Sequence[str] | None = None,
+        weights: Any = None,
+        groups: Any = None,
+        row_numbers: Any = None,
+        blocks: Any = None,
+    ) -> Self:
+        """Check a caller's arrays against each other, and leave out rows of weight zero."""
+        rows = as_rows(x)
+        count, width = rows.shape
+        if not count or not width:
+            raise SeparatrixError(
+                "empty_table", f"There are {count} rows of {width} features; give some of both."
+            )
+        names = numbered("x", width) if features is None else tuple(map(str, features))
+        if features is not None and not len(names) == len(set(names)) == width:
+            raise SeparatrixError("invalid_features", f"Give {width} distinct feature names.")
+        for name, values in ("labels", codes), ("weights", weights), ("groups", groups):
+            if values is not None and np.shape(values) != (count,):
+                raise SeparatrixError(
+                    "length_mismatch",
+                    f"There are {count:,} rows but {np.size(values):,} {name}; give one per row.",
+                )
+        data = cls(
+            rows,
+            codes,
+            tuple(classes),
+            names,
+            None if weights is None else np.asarray(weights, dtype=np.float64),
+            None if groups is None else _group_codes(np.asarray(groups)),
+            None if row_numbers is None else np.asarray(row_numbers),
+            None if blocks is None else np.asarray(blocks),
+        )
+        if data.weights is None:
+            return data
+        if (bad := ~((data.weights >= 0) & (data.weights < 1e15))).any():
+            raise SeparatrixError(
+                "invalid_weights",
+                f"The weight is negative, missing or absurd in row {listed(data.numbers[bad])}. "
+                "Weights are frequencies: give each row a count of 0 or more.",
+            )
+        return data if data.weights.all() else data.take(data.weights.nonzero()[0])
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    @property
+    def numbers(self) -> Ints:
+        return np.arange(1, len(self) + 1) if self.row_numbers is None else self.row_numbers
+
+    @property
+    def frequencies(self) -> Floats:
+        return np.ones(len(self)) if self.weights is None else self.weights
+
+    @property
+    def counts(self) -> Floats:
+        return np.bincount(self.codes, self.weights, len(self.classes)).astype(np.float64)
+
+    def take(self, rows: Ints | slice) -> Self:
+        return replace(
+            self,
+            x=self.x[rows],
+            codes=self.codes[rows],
+            weights=None if self.weights is None else self.weights[rows],
+            groups=None if self.groups is None else self.groups[rows],
+            row_numbers=self.numbers[rows],
+        )
+
+    def with_classes(self, classes: Sequence[str]) -> Self:
+        """The same rows, coded against a list that holds at least the classes in use."""
+        position = {name: k for k, name in enumerate(classes)}
+        recode = np.array([position.get(name, -1) for name in self.classes], dtype=np.intp)
+        return replace(self, codes=recode[self.codes], classes=tuple(classes))
+
+    def sample(self, limit: int, seed: int) -> Self:
+        """At most about `limit` rows, weighted so that each class keeps its total."""
+        if len(self) <= limit:
+            return self
+        rows, weights = stratified_sample(self.codes, self.frequencies, limit, seed)
+        return replace(self.take(rows), weights=weights, is_sample=True)
+
+
+def numbered(prefix: str, count: int) -> tuple[str, ...]:
+    return tuple([f"{prefix}{j}" for j in range(1, count + 1)])
+
+
+def stratified_sample(codes: Ints, weights: Floats, limit: int, seed: int) -> tuple[Ints, Floats]:
+    """Positions of a random sample, and weights that restore each class's total."""
+    rows = lowest_keys(codes, np.random.default_rng(seed).random(len(codes)), limit)
+    return rows, reweighted(codes[rows], weights[rows], np.bincount(codes, weights))
+
+
+def lowest_keys(codes: Ints, keys: Floats, limit: int) -> Ints:
+    """Positions of the lowest keys of each class: all of a rare class, equal shares of the rest."""
+    members = grouped(codes, int(codes.max()) + 1)
+    sizes = np.sort([len(rows) for rows in members])
+    quotas = (limit - (sizes.cumsum() - sizes)) // np.arange(len(sizes), 0, -1)
+    quota = max(1, int(quotas.max()))
+    kept = [
+        rows if len(rows) <= quota else rows[keys[rows].argpartition(quota)[:quota]]
+        for rows in members
+    ]
+    return np.sort(np.concatenate(kept))
+
+
+def reweighted(codes: Ints, weights: Floats, totals: Floats) -> Floats:
+    """Scale the weights within each class so that they sum to its total."""
+    return weights * totals[codes] / np.bincount(codes, weights)[codes]
+
+
+def _group_codes(groups: Any) -> Ints:
+    return groups if groups.dtype.kind in "iu" else factorize(groups)[1]

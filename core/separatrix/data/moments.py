@@ -1,0 +1,136 @@
+"""Weights, means and centred scatter by class: all that a Gaussian model needs of its rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from separatrix.data.arrays import Floats, Ints, is_sparse
+from separatrix.data.scatter import CLASS_SCATTER_CELLS, DenseScatter, RowScatter, Scatter
+from separatrix.errors import SeparatrixError
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Moments:
+    """Statistics of K classes in p features. A class with no rows has a count of zero."""
+
+    origin: Floats
+    """(p,), a point among the data. Means are kept relative to it, so an offset costs no digits."""
+    counts: Floats
+    """(K,)"""
+    means: Floats
+    """(K, p), less `origin`."""
+    scatter: Scatter
+
+    @property
+    def total(self) -> float:
+        return float(self.counts.sum())
+
+    @property
+    def shares(self) -> Floats:
+        return self.counts / self.total
+
+    @property
+    def centre(self) -> Floats:
+        """The mean of all rows, less `origin`."""
+        return self.shares @ self.means
+
+    @property
+    def within_df(self) -> float:
+        return self.total - int(np.count_nonzero(self.counts))
+
+    @property
+    def between_rows(self) -> Floats:
+        """(K, p), whose cross-product is the between-class scatter."""
+        return np.sqrt(self.counts)[:, None] * (self.means - self.centre)
+
+    @property
+    def is_finite(self) -> bool:
+        return bool(np.isfinite(self.means).all() and np.isfinite(self.scatter.diagonal()).all())
+
+    @property
+    def has_class_scatter(self) -> bool:
+        return isinstance(self.scatter, RowScatter) or self.scatter.by_class is not None
+
+    def about(self, origin: Floats) -> Self:
+        return type(self)(origin, self.counts, self.means + (self.origin - origin), self.scatter)
+
+    def centred(self) -> Self:
+        """The same moments about their mean, so that `origin` gives away no single row."""
+        return self.about(self.origin + self.centre)
+
+    def select(self, features: Ints) -> Self:
+        scatter = self.scatter.select(features)
+        return type(self)(self.origin[features], self.counts, self.means[:, features], scatter)
+
+    def recoded(self, positions: Ints, class_count: int) -> Self:
+        """Move class k to `positions[k]` among `class_count` classes; -1 drops an empty one."""
+        kept = positions >= 0
+
+        def moved(values: Floats) -> Floats:
+            placed = np.zeros((class_count, *values.shape[1:]))
+            placed[positions[kept]] = values[kept]
+            return placed
+
+        scatter = self.scatter
+        if isinstance(scatter, DenseScatter):
+            by_class = None if scatter.by_class is None else moved(scatter.by_class)
+            scatter = DenseScatter(scatter.pooled, by_class)
+        elif (np.diff(positions[kept]) > 0).all():
+            scatter = RowScatter(scatter.rows, positions[scatter.codes], class_count)
+        else:
+            scatter = RowScatter.sorting(scatter.rows, positions[scatter.codes], class_count)
+        return type(self)(self.origin, moved(self.counts), moved(self.means), scatter)
+
+    def compact(self, by_class: bool) -> Self:
+        """Trade the rows for matrices once there are more rows than features."""
+        if isinstance(self.scatter, DenseScatter) or len(self.scatter.codes) <= len(self.origin):
+            return self
+        affordable = class_scatter_is_affordable(*self.means.shape)
+        return replace(self, scatter=self.scatter.dense(by_class or affordable))
+
+
+def class_scatter_is_affordable(class_count: int, feature_count: int) -> bool:
+    return class_count * feature_count**2 <= CLASS_SCATTER_CELLS
+
+
+def merge(parts: Sequence[Moments]) -> Moments:
+    """Moments of all the parts together, by the Chan-Golub-LeVeque update."""
+    if len(parts) == 1:
+        return parts[0]
+    origin = parts[0].origin
+    part_counts = np.array([part.counts for part in parts])
+    part_means = np.array([part.means + (part.origin - origin) for part in parts])
+    counts = part_counts.sum(axis=0)
+    # Averaging about one part's mean keeps the scatter of a constant feature at exactly zero.
+    anchor = part_means[part_counts.argmax(axis=0), np.arange(len(counts))]
+    shares = part_counts / np.where(counts > 0, counts, 1)
+    means = anchor + np.einsum("ak,akj->kj", shares, part_means - anchor)
+    drifts = (np.sqrt(part_counts)[:, :, None] * (part_means - means)).transpose(1, 0, 2)
+    return Moments(origin, counts, means, _summed([part.scatter for part in parts], drifts))
+
+
+def _summed(scatters: list[Scatter], drifts: Floats) -> Scatter:
+    """The sum of the scatters and of the cross-products of `drifts` (K, parts, p)."""
+    class_count, part_count, width = drifts.shape
+    drift_rows = drifts.reshape(-1, width)
+    factored = [scatter for scatter in scatters if isinstance(scatter, RowScatter)]
+    if any(is_sparse(scatter.rows) for scatter in factored):
+        raise SeparatrixError(
+            "sparse_model", "A model of large sparse data cannot be updated; fit it again."
+        )
+    if len(factored) == len(scatters):
+        moved = drift_rows.any(axis=1)
+        rows = [scatter.rows for scatter in factored] + [drift_rows[moved]]
+        codes = [scatter.codes for scatter in factored]
+        codes.append(np.arange(class_count).repeat(part_count)[moved])
+        return RowScatter.sorting(np.concatenate(rows), np.concatenate(codes), class_count)
+    by_class = all(s.by_class is not None for s in scatters if isinstance(s, DenseScatter))
+    total = drifts.transpose(0, 2, 1) @ drifts if by_class else drift_rows.T @ drift_rows
+    for scatter in scatters:
+        matrices = scatter.dense(by_class)
+        total += (
+            matrices.by_class if by_class and matrices.by_class is not None else matrices.pooled
+        )
+    return DenseScatter(total.sum(axis=0), total) if by_class else DenseScatter(total, None)

@@ -1,0 +1,1 @@
+"""From log-likelihoods to decisions: priors, costs, thresholds and abstention."""

@@ -1,0 +1,169 @@
+"""A decision rule: priors, then costs or a threshold, then the grounds to abstain."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, get_args
+
+import numpy as np
+
+from separatrix.checks import CHECKS, DECISION_NAMES, is_number, refuse_unknown
+from separatrix.data.arrays import Floats, Ints
+from separatrix.data.labels import label_text
+from separatrix.decision.priors import by_position, resolve_priors
+from separatrix.errors import SeparatrixError, listed
+from separatrix.options import Output
+
+DEFAULT_OUTPUTS = ("class", "posterior", "discriminant", "canonical")
+ABSTAINED = -1
+
+
+class Rule:
+    """Decision options, checked against a model's classes. It is never changed once made."""
+
+    def __init__(self, classes: Sequence[str], shares: Floats) -> None:
+        self.classes = tuple(classes)
+        self.positions = {name: k for k, name in enumerate(classes)}
+        self.shares = shares
+        self.options: dict[str, Any] = {}
+        """The options in force, as they were given."""
+        self._set_priors(shares)
+        self.estimates_priors = False
+        self.costs: Floats | None = None
+        """(K, K), true by decided."""
+        self.threshold: tuple[int, float] | None = None
+        self.min_posterior = self.min_typicality = 0.0
+        self.outputs: tuple[str, ...] = DEFAULT_OUTPUTS
+        self.extra_outputs: list[str] = []
+
+    def override(self, options: Mapping[str, Any]) -> "Rule":
+        """A rule in which each of `options` replaces this one's, and None clears it."""
+        if not options:
+            return self
+        rule = object.__new__(Rule)
+        rule.__dict__.update(self.__dict__, options=self.options.copy())
+        if options.get("costs") is not None and options.get("threshold") is not None:
+            raise SeparatrixError(
+                "conflicting_options", "costs and threshold both set the decision. Give only one."
+            )
+        for name, value in options.items():
+            if name not in DECISION_NAMES:
+                refuse_unknown([name], DECISION_NAMES)
+            rule._set(name, value)
+        return rule
+
+    @property
+    def prevalence(self) -> Floats | None:
+        """The priors (K,), if they were given as one set: what rates are weighted to."""
+        given = "priors" in self.options and not self.estimates_priors
+        return self.priors[:, 0] if given and not self.priors_by_row else None
+
+    def as_defaults(self) -> dict[str, Any]:
+        """The options in force as plain data, fit to be stored with a model."""
+        if self.priors_by_row:
+            raise SeparatrixError(
+                "invalid_priors",
+                "Priors by row cannot be a model's default; give them when scoring.",
+            )
+        return _plain(self.options)
+
+    def decide(self, discriminant: Floats, posterior: Floats) -> Ints:
+        """The position of each row's class, from (K, n) scores; `ABSTAINED` if it is too unsure."""
+        if self.costs is not None:
+            decided = self.expected_costs(posterior).argmin(axis=0)
+        elif self.threshold is not None:
+            k, cutoff = self.threshold
+            decided = np.where(posterior[k] >= cutoff, k, 1 - k)
+        else:
+            decided = _first_largest(discriminant)
+        if self.min_posterior:
+            decided[posterior[decided, np.arange(len(decided))] < self.min_posterior] = ABSTAINED
+        return decided
+
+    def expected_costs(self, posterior: Floats) -> Floats:
+        return 1 - posterior if self.costs is None else self.costs.T @ posterior
+
+    def _set(self, name: str, value: Any) -> None:
+        if name == "priors":
+            self.estimates_priors = isinstance(value, str) and value == "estimate"
+            if value is None or self.estimates_priors:
+                self._set_priors(self.shares)
+            else:
+                stored = self.priors[:, 0].tolist()
+                self._set_priors(resolve_priors(value, self.positions, stored))
+        elif name == "outputs":
+            self.outputs = DEFAULT_OUTPUTS if value is None else _outputs(value)
+            self.extra_outputs = [name for name in self.outputs if name not in DEFAULT_OUTPUTS]
+        elif name in ("min_posterior", "min_typicality"):
+            setattr(self, name, 0.0 if value is None else CHECKS[name](value))
+        elif value is None:
+            setattr(self, name, None)
+        else:
+            self.costs = self._costs(value) if name == "costs" else None
+            self.threshold = self._threshold(value) if name == "threshold" else None
+            self.options.pop("threshold" if name == "costs" else "costs", None)
+        if value is None:
+            self.options.pop(name, None)
+        else:
+            self.options[name] = value
+
+    def _set_priors(self, priors: Floats) -> None:
+        self.priors_by_row = priors.ndim == 2
+        self.priors = priors = priors if self.priors_by_row else priors[:, None]
+        """(K, 1), or (K, n) by row."""
+        self.log_priors = safe_log(priors)
+
+    def _costs(self, given: Any) -> Floats:
+        costs = 1 - np.eye(len(self.classes))
+        for true, row in by_position(given, self.positions, "costs").items():
+            for decided, cost in by_position(row, self.positions, "costs").items():
+                if not (is_number(cost) and abs(cost) < 1e100):
+                    raise SeparatrixError(
+                        "invalid_costs", f"A cost must be a finite number, not {listed([cost])}."
+                    )
+                costs[true, decided] = cost
+        return costs
+
+    def _threshold(self, given: Any) -> tuple[int, float]:
+        if len(self.classes) != 2:
+            raise SeparatrixError(
+                "invalid_threshold",
+                f"threshold needs two classes and the model has {len(self.classes)}. Use costs.",
+            )
+        entries = list(by_position(given, self.positions, "threshold").items())
+        if len(entries) != 1 or not (is_number(entries[0][1]) and 0 <= entries[0][1] <= 1):
+            raise SeparatrixError(
+                "invalid_threshold", "threshold must map one class to a number from 0 to 1."
+            )
+        return entries[0]
+
+
+def safe_log(probabilities: Floats) -> Floats:
+    """The logarithm, with no warning for a zero."""
+    if np.count_nonzero(probabilities) == probabilities.size:
+        return np.log(probabilities)
+    return np.log(probabilities, where=probabilities > 0, out=np.full(probabilities.shape, -np.inf))
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {label_text(key).strip(): _plain(item) for key, item in value.items()}
+    return value if isinstance(value, str) else float(value) if is_number(value) else list(value)
+
+
+def _outputs(given: Any) -> tuple[str, ...]:
+    known = get_args(Output)
+    names = [given] if isinstance(given, str) else given
+    if not isinstance(names, list | tuple) or not names or any(n not in known for n in names):
+        raise SeparatrixError("invalid_option", f"outputs must list some of {listed(known)}.")
+    return tuple(dict.fromkeys(names))
+
+
+def _first_largest(scores: Floats) -> Ints:
+    """`argmax` down the classes. NumPy's own is slow over many columns of few entries."""
+    if scores.shape[1] < 1000 or len(scores) > 100:
+        return scores.argmax(axis=0)
+    top = scores.max(axis=0)
+    passed, decided = np.ones(len(top), bool), np.zeros(len(top), np.int8)
+    for row in scores[:-1]:
+        passed &= row < top
+        decided += passed
+    return decided.astype(np.intp)

@@ -1,0 +1,47 @@
+"""How often a true member of a class would lie at least this far from it."""
+
+import numpy as np
+
+from separatrix.data.arrays import Floats, Ints
+from separatrix.errors import SeparatrixError
+from separatrix.gaussian.estimator import Estimate
+
+
+def typicality(
+    distances: Floats, dimensions: Ints, fit: Estimate, held_out: Floats | None
+) -> Floats:
+    """P-values (K, n) of squared distances that span `dimensions` (n,) features each.
+
+    `held_out` are the sorted distances of training rows from their classes, each out of fold.
+    """
+    some = dimensions.clip(min=1)
+    if held_out is not None:
+        return _by_rank(distances * (len(fit.family.kept) / some), held_out)
+    if fit.family.too_few_rows:
+        raise SeparatrixError(
+            "output_unavailable",
+            "With more features than rows, typicality needs out-of-fold distances, and this "
+            "version has none. Train it with validation, or leave typicality out.",
+        )
+    return _by_predictive_f(distances, some, fit)
+
+
+def _by_predictive_f(distances: Floats, dimensions: Ints, fit: Estimate) -> Floats:
+    """Exact for Gaussian classes, with the error of the estimated mean and covariance."""
+    from scipy.special import fdtrc
+
+    family, counts = fit.family, fit.family.moments.counts
+    own = (counts - 1 >= len(family.kept)) & (fit.estimator.pooling == 0)
+    degrees = np.where(own, counts - 1, family.moments.within_df)[:, None]
+    divisors = np.where(own, family.class_divisors, family.pooled_divisor)[:, None]
+    left = (degrees - dimensions + 1).clip(min=1)
+    ratios = distances / divisors * (counts / (counts + 1))[:, None]
+    return fdtrc(dimensions, left, ratios * left / dimensions)
+
+
+def _by_rank(distances: Floats, held_out: Floats) -> Floats:
+    ranks = (len(held_out) + 1 - held_out.searchsorted(distances)) / (len(held_out) + 1)
+    # A rank stops at 1 / (m + 1), so past the largest distance an exponential tail takes over.
+    tail = held_out[-max(3, len(held_out) // 10) :]
+    pace = max(float(tail[1:].mean() - tail[0]), 1e-3 * float(tail[-1]), 1e-12)
+    return ranks * np.exp(-(distances - tail[-1]).clip(min=0) / pace)

@@ -1,0 +1,1 @@
+"""Statistics that need the rows themselves, and so are taken while training."""

@@ -1,0 +1,1 @@
+"""Choose among estimators by cross-validation, and fit the one chosen."""

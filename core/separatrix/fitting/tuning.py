@@ -1,0 +1,160 @@
+"""Choose a candidate and a temperature by held-out log loss."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+
+import numpy as np
+
+from separatrix.data.arrays import Floats, Ints, is_sparse
+from separatrix.data.dataset import Dataset
+from separatrix.errors import SeparatrixError
+from separatrix.fitting.calibration import HeldOut
+from separatrix.fitting.candidates import PLAIN_LDA, Candidate
+from separatrix.fitting.folds import Folds
+from separatrix.fitting.grid import grid_scores
+from separatrix.gaussian.estimator import Estimator, steady_head
+from separatrix.gaussian.family import Family, among_present
+from separatrix.gaussian.ledoit_wolf import ledoit_wolf
+from separatrix.plan import Plan
+from separatrix.steps.prepare import Prepared, replay
+
+INNER_FOLDS = 5
+SCORE_CELLS = 2**21
+"""Candidates times classes times held-out rows."""
+KERNEL_ROWS = 600
+MOST_ROWS = 10_000
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Choice:
+    candidate: Candidate
+    temperature: float = 1.0
+    distances: Floats | None = None
+    """Sorted distances of held-out rows from their own classes."""
+    table: tuple[dict[str, float | str | None], ...] = ()
+    """How each candidate fared."""
+    rows: int = 0
+    """How many held-out rows the choice rests on."""
+
+
+def family_of(prepared: Prepared, plan: Plan) -> tuple[Family, Ints]:
+    """The covariances of the classes that have rows, and the codes of those classes."""
+    moments, present = among_present(prepared.moments)
+    if len(present) < 2:
+        raise SeparatrixError(
+            "too_few_classes", "Fewer than two classes have rows left. Give rows of another class."
+        )
+    return Family(moments, plan.options.divisor, plan.target), present
+
+
+def estimator_of(candidate: Candidate, prepared: Prepared, plan: Plan) -> Estimator:
+    shrinkage, options = candidate.shrinkage, plan.options
+    if shrinkage is None:
+        assert prepared.rows is not None
+        shrinkage = ledoit_wolf(
+            prepared.rows, prepared.observed, plan.target, candidate.pooling == 0
+        )
+    pooling = float(candidate.pooling)
+    return Estimator(
+        pooling, float(shrinkage), plan.target, options.divisor, "auto", options.components
+    )
+
+
+def tune(folds: Folds, plan: Plan, grid: Sequence[Candidate], calibrate: bool) -> Choice:
+    classes = len(folds.rows.classes)
+    limit = max(2 * classes, min(MOST_ROWS, SCORE_CELLS // (len(grid) * classes)))
+    if plan.kernel:  # A kernel's cost is in fitting, so its training rows are thinned too.
+        folds = folds.thinned(max(KERNEL_ROWS, 5 * classes), plan.options.seed)
+    scored = list(_held_out_scores(folds, plan, grid, limit))
+    fallback = Choice(min(grid, key=lambda c: (c.pooling != 1, abs((c.shrinkage or 0) - 0.5))))
+    if not scored:
+        return Choice(PLAIN_LDA) if PLAIN_LDA in grid else fallback
+    log_likelihoods, distances, codes, weights = (
+        np.concatenate(parts, axis=-1) for parts in zip(*scored, strict=True)
+    )
+    usable = np.flatnonzero(~np.isnan(log_likelihoods).any(axis=(1, 2)))
+    if not len(usable):
+        return fallback
+    grid = [grid[c] for c in usable.tolist()]
+    priors = np.bincount(codes, weights, classes) / weights.sum()
+    held = HeldOut.of(log_likelihoods[usable], codes, weights, priors)
+    best, temperatures, losses = _judge(held, grid, plan, calibrate)
+    table = tuple(
+        {"method": "kernel" if plan.kernel else c.method, "pooling": float(c.pooling)}
+        | {"shrinkage": c.shrinkage, "temperature": float(t), "log_loss": float(loss)}
+        | ({"relative_gamma": c.sharpness} if plan.kernel else {})
+        for c, t, loss in zip(grid, temperatures, losses, strict=True)
+    )
+    own = np.sort(distances[usable[best]])
+    reference = own if len(own) >= 3 and np.isfinite(own).all() else None
+    return Choice(grid[best], float(temperatures[best]), reference, table, len(codes))
+
+
+def _judge(
+    held: HeldOut, grid: Sequence[Candidate], plan: Plan, calibrate: bool
+) -> tuple[int, Floats, Floats]:
+    """The winner, and each candidate's temperature and log loss."""
+    temperatures = np.ones(len(grid))
+    smoothed = held.losses(temperatures) + held.phantoms[:, None]
+    if calibrate:
+        fitted = held.temperatures()
+        tempered = held.losses(fitted) + (held.phantoms / fitted)[:, None]
+        for c in range(len(grid)):
+            if plan.options.calibration == "on" or held.clearly_lower(tempered[c], smoothed[c]):
+                temperatures[c], smoothed[c] = fitted[c], tempered[c]
+    best = int((smoothed @ held.shares).argmin())
+    if plan.method == "auto" and PLAIN_LDA in grid:
+        plain = grid.index(PLAIN_LDA)
+        if not held.clearly_lower(smoothed[best], than=smoothed[plain]):
+            best = plain
+    return best, temperatures, smoothed @ held.shares - held.phantoms / temperatures
+
+
+def _held_out_scores(
+    folds: Folds, plan: Plan, grid: Sequence[Candidate], limit: int
+) -> Iterator[tuple[Floats, Floats, Ints, Floats]]:
+    """For each fold: log-likelihoods (C, K, m), own-class distances (C, m), codes and weights."""
+    sample = folds.thinned(limit, plan.options.seed)
+    for training, held in folds.splits(INNER_FOLDS):
+        test = _mostly_complete(replace(sample, parts=held.parts).data())
+        try:
+            parts = [
+                _score_fold(training.prepare(plan, sharpness), plan, list(group), test)
+                for sharpness, group in groupby(grid, lambda candidate: candidate.sharpness)
+            ]
+        except SeparatrixError:  # These few rows support no model; the other folds may.
+            continue
+        log_likelihoods, distances = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
+        rows = np.arange(len(test))
+        # A row whose class had no training rows says nothing about any candidate.
+        known = ~np.isneginf(log_likelihoods[:, test.codes, rows]).any(axis=0)
+        if known.any():
+            own = distances[:, test.codes, rows]
+            yield (
+                log_likelihoods[:, :, known],
+                own[:, known],
+                test.codes[known],
+                test.frequencies[known],
+            )
+
+
+def _mostly_complete(test: Dataset) -> Dataset:
+    """The complete rows, if they are most: a grid cannot integrate gaps out, only fill them."""
+    if is_sparse(test.x):
+        return test
+    complete = np.flatnonzero(~np.isnan(test.x).any(axis=1))
+    return test.take(complete) if len(test) > len(complete) >= len(test) / 2 else test
+
+
+def _score_fold(
+    prepared: Prepared, plan: Plan, grid: Sequence[Candidate], test: Dataset
+) -> tuple[Floats, Floats]:
+    family, present = family_of(prepared, plan)
+    x = replay(prepared.steps, test.x)
+    if not is_sparse(x) and np.isnan(x).any():
+        x = steady_head(prepared.moments).filled(np.asarray(x, dtype=np.float64))
+    estimators = [estimator_of(candidate, prepared, plan) for candidate in grid]
+    log_likelihoods, distances = np.full((2, len(grid), len(test.classes), len(test)), -np.inf)
+    log_likelihoods[:, present], distances[:, present] = grid_scores(family, x, estimators)
+    return log_likelihoods, distances

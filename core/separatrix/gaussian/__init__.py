@@ -1,0 +1,1 @@
+"""From moments to log-likelihoods: covariances, their solvers and the two Gaussian heads."""

@@ -1,0 +1,168 @@
+"""A trained model, and what can be asked of it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from separatrix.answer import Answer
+from separatrix.data.arrays import Floats, RowNumbers, Rows, as_rows
+from separatrix.data.dataset import Dataset, numbered
+from separatrix.data.labels import encode_labels, label_text
+from separatrix.data.moments import Moments
+from separatrix.decision.prevalence import (
+    Prevalence,
+    atypical_rows,
+    disagreeing_count,
+    estimate_prevalence,
+)
+from separatrix.decision.rule import Rule, safe_log
+from separatrix.errors import Notice, SeparatrixError, listed
+from separatrix.pipeline import Pipeline
+from separatrix.plain import plain, whole
+from separatrix.validation.metrics import confusion_of, decisions, metrics
+from separatrix.validation.scores import Scores
+from separatrix.validation.validate import Validation
+
+DRIFT_ROWS = 2_000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """Made by `separatrix.fit`. It never changes, so threads may share it."""
+
+    labels: NDArray[Any]
+    """The classes, as they were given."""
+    pipeline: Pipeline
+    moments: Moments
+    """Of the real training rows, after the steps."""
+    rule: Rule
+    """The default decision options."""
+    options: dict[str, Any]
+    """The training options, resolved."""
+    warnings: tuple[Notice, ...] = ()
+    held_out_distances: Floats | None = None
+    candidates: tuple[dict[str, Any], ...] = ()
+    validation: Validation | None = None
+    diagnostics: dict[str, Any] | None = None
+    """What the analysis needs of the rows themselves."""
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.rule.classes
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        return self.pipeline.features
+
+    @property
+    def method(self) -> str:
+        return self.options["method"]
+
+    @cached_property
+    def axes(self) -> tuple[str, ...]:
+        """The names of the canonical scores."""
+        return tuple(f"LD{j + 1}" for j in range(len(self.pipeline.fit.head.axes.spreads)))
+
+    def predict(self, x: Any, *, row_numbers: RowNumbers = None, **options: Any) -> Answer:
+        """Score (n, p) rows under any `DecisionOptions`. NaN is a missing value."""
+        return Answer(self, rows_for(self.features, x), self.rule.override(options), row_numbers)
+
+    def evaluate(
+        self, x: Any, labels: Any, *, weights: Any = None, **options: Any
+    ) -> dict[str, Any]:
+        """Metrics on labelled rows, which may lack some classes, under any `DecisionOptions`."""
+        names, codes = encode_labels(labels)
+        data = Dataset.checked(x, codes, [label_text(name) for name in names], weights=weights)
+        return self.evaluate_dataset(data, **options)
+
+    def evaluate_dataset(self, data: Dataset, **options: Any) -> dict[str, Any]:
+        if unknown := [name for name in data.classes if name not in self.rule.positions]:
+            raise SeparatrixError(
+                "unknown_class",
+                f"The label {listed(unknown)} is not one of the model's classes, "
+                f"{listed(self.classes)}. Correct those rows or leave them out.",
+            )
+        answer = self.predict(data.x, row_numbers=data.row_numbers, **options)
+        scores = Scores.of(answer.log_likelihood.T, data.with_classes(self.classes))
+        found = metrics(
+            scores, answer.rule, answer.decided, safe_log(np.atleast_2d(answer.priors).T)
+        )
+        return found | {"warnings": [notice._asdict() for notice in answer.warnings]}
+
+    def prevalence(self, x: Any, *, row_numbers: RowNumbers = None) -> Prevalence:
+        """The class shares of unlabelled rows, if each class is as it was in training."""
+        neutral = Rule(self.classes, self.rule.shares)
+        answer = Answer(self, rows := rows_for(self.features, x), neutral, row_numbers)
+        informative = answer.decided >= 0
+        estimate = estimate_prevalence(answer.log_likelihood[informative].T, self.moments.counts)
+        warnings = []
+        if self.held_out_distances is not None or self.pipeline.fit.family.has_plain_form:
+            some = Answer(self, rows[:: 1 + rows.shape[0] // DRIFT_ROWS], neutral, None)
+            warnings += atypical_rows(some.typicality.T)
+        if self.validation:
+            held = self.validation.held_out
+            confusion = confusion_of(held, decisions(held, neutral)[1])[:, :-1]
+            sizes = np.bincount(held.codes, minlength=len(confusion)).astype(float)
+            warnings += disagreeing_count(
+                estimate.shares, answer.decided[informative], confusion, sizes
+            )
+        return replace(estimate, warnings=warnings)
+
+    def update(self, x: Any, labels: Any, *, weights: Any = None) -> "Model":
+        """A new model that has also seen these rows. Steps and tuned values stay as they were."""
+        from separatrix.updating import update
+
+        names, codes = encode_labels(labels)
+        texts = [label_text(name) for name in names]
+        return update(self, Dataset.checked(x, codes, texts, weights=weights), names)
+
+    def card(self) -> dict[str, Any]:
+        """What was fitted and how well it validated, as plain data."""
+        pipeline, solution = self.pipeline, self.pipeline.fit.solution
+        card = {
+            "method": self.method,
+            "classes": self.classes,
+            "features": self.features,
+            "class_counts": dict(zip(self.classes, whole(self.moments.counts), strict=True)),
+            "priors": dict(zip(self.classes, self.rule.priors[:, 0], strict=True)),
+            "temperature": pipeline.temperature,
+            "solver": {
+                "name": solution.solver,
+                "iterations": solution.iterations,
+                "residual": solution.residual,
+            },
+            "options": self.options | self.rule.as_defaults(),
+            "candidates": self.candidates,
+            "warnings": [notice._asdict() for notice in self.warnings],
+        }
+        if self.options["select"] == "stepwise":
+            card["selected"] = [self.features[j] for j in pipeline.used]
+        return plain(card) | {"validation": self.validation and self.validation.summary}
+
+    def __repr__(self) -> str:
+        return (
+            f"<Model {self.method}: classes {listed(self.classes)}; {len(self.features)} features>"
+        )
+
+
+def rows_for(features: Sequence[str], x: Any) -> Rows:
+    """Check rows against a model's features. A data frame's columns are matched by name."""
+    if type(x) is not np.ndarray and hasattr(x, "columns"):
+        names = {str(name): name for name in x.columns}
+        if all(feature in names for feature in features):
+            x = x[[names[feature] for feature in features]]
+        elif tuple(features) != numbered("x", len(features)):
+            absent = listed(feature for feature in features if feature not in names)
+            raise SeparatrixError("missing_column", f"The table lacks the column {absent}; add it.")
+    rows = as_rows(x)
+    if rows.shape[1] != len(features) or not rows.shape[0]:
+        raise SeparatrixError(
+            "wrong_shape",
+            f"There are {rows.shape[0]} rows of {rows.shape[1]} values. Give at least one row, "
+            f"with the model's {len(features)} features: {listed(features)}.",
+        )
+    return rows

@@ -1,0 +1,28 @@
+"""Results as plain data that any JSON encoder accepts."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+
+def plain(value: Any) -> Any:
+    """Arrays become lists, and a number that is undefined becomes None."""
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else None
+    if isinstance(value, dict):
+        return {key: plain(item) for key, item in value.items()}
+    if isinstance(value, np.ndarray):
+        finite = value.dtype.kind != "f" or np.isfinite(value).all()
+        return value.tolist() if finite else plain(value.tolist())
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def whole(counts: Any) -> Any:
+    """Counts as integers, unless fractional weights made them otherwise."""
+    rounded = np.round(counts)
+    return (
+        rounded.astype(np.int64) if np.allclose(counts, rounded, rtol=1e-12, atol=1e-9) else counts
+    )

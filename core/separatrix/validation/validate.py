@@ -1,0 +1,93 @@
+"""Validate a fit, keep what is needed to judge it again later, and warn of what was found."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from separatrix.data.dataset import Dataset
+from separatrix.decision.rule import Rule
+from separatrix.errors import Notice, listed
+from separatrix.fitting.calibration import HeldOut
+from separatrix.fitting.fit import Fitted
+from separatrix.fitting.folds import Folds
+from separatrix.plain import plain
+from separatrix.plan import Plan
+from separatrix.validation.baselines import baselines
+from separatrix.validation.metrics import confusion_of, decisions, metrics, shown_confusion
+from separatrix.validation.schemes import hold_out
+from separatrix.validation.scores import Scores, kept_rows
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Validation:
+    summary: dict[str, Any]
+    """The scheme, and metrics of all held-out rows under the model's own decision options."""
+    held_out: Scores
+    """At most `kept_rows` of them."""
+    fitted: Scores
+    """Training rows as the final model scores them, which flatters it."""
+
+    def under(self, rule: Rule) -> dict[str, Any]:
+        """The summary again, with curves and cut-offs, from the kept scores under another rule."""
+        return self.summary | metrics(self.held_out, rule) | _resubstitution(self.fitted, rule)
+
+
+def validate(
+    source: Dataset | Folds,
+    plan: Plan,
+    fitted: Fitted,
+    rule: Rule,
+    progress: Callable[[float], None],
+) -> tuple[Validation | None, list[Notice]]:
+    scores, scheme = hold_out(source, plan, fitted, progress)
+    if scores is None:
+        message = "Too few rows remain once any is held out, so the model was not validated."
+        return None, [Notice("not_validated", message)]
+    data, seed = source.rows if isinstance(source, Folds) else source, plan.options.seed
+    own_rows = data.sample(kept_rows(len(data.classes)), seed)
+    own = Scores.of(fitted.log_likelihoods(own_rows), own_rows)
+    summary = scheme | metrics(scores, rule, with_curves=False) | _resubstitution(own, rule)
+    if plan.method == "auto" and isinstance(source, Folds):
+        summary["baselines"] = baselines(source, seed)
+    validation = Validation(summary, scores.bounded(seed), own)
+    notices = _unjudged(scores, data) if scheme["method"] != "holdout" else []
+    if fitted.pipeline.temperature == 1 and plan.method != "auto":
+        notices += _overconfidence(validation.held_out, rule)
+    return validation, notices
+
+
+def _resubstitution(scores: Scores, rule: Rule) -> dict[str, Any]:
+    counts = confusion_of(scores, decisions(scores, rule)[1])[:, :-1]
+    found = {
+        "note": "Training rows scored by the model that was fitted to them, so optimistic.",
+        "accuracy": counts.trace() / counts.sum() if counts.any() else None,
+        "confusion": shown_confusion(counts),
+    }
+    return {"resubstitution": plain(found)}
+
+
+def _unjudged(scores: Scores, data: Dataset) -> list[Notice]:
+    judged = np.bincount(scores.codes, minlength=len(data.classes))
+    if judged.all():
+        return []
+    message = (
+        f"Class {listed(data.classes[k] for k in np.flatnonzero(judged == 0))} has too few rows or "
+        "groups to hold any out. It was trained on, but the validation says nothing about it."
+    )
+    return [Notice("class_not_validated", message)]
+
+
+def _overconfidence(scores: Scores, rule: Rule) -> list[Notice]:
+    held = HeldOut.of(scores.log_likelihoods[None], scores.codes, scores.weights, rule.shares)
+    temperature = held.temperatures()
+    raw, tempered = held.losses(np.ones(1))[0], held.losses(temperature)[0]
+    if temperature[0] < 1.5 or not held.clearly_lower(tempered, than=raw):
+        return []
+    message = (
+        f"Held-out posteriors are too extreme: a temperature of {temperature[0]:.3g} would lower "
+        f"the log loss from {raw @ held.shares:.3g} to {tempered @ held.shares:.3g}. Other priors "
+        "will then move decisions too little. Train with calibration=on or method=auto."
+    )
+    return [Notice("overconfident", message)]

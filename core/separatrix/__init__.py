@@ -1,6 +1,7 @@
 """Discriminant analysis on NumPy and SciPy, with priors that each prediction can override."""
 
 from separatrix.answer import Answer
+from separatrix.checks import refuse_unknown
 from separatrix.data.dataset import Dataset
 from separatrix.data.labels import in_class_order, label_text
 from separatrix.decision.prevalence import Prevalence
@@ -15,6 +16,8 @@ from separatrix.published import PublishedScore, ZoneAnswer, no_probabilities
 from separatrix.streaming import Summary, needs_rows
 from separatrix.training import Progress, fit, plan_for, train
 from separatrix.updating import update
+
+__version__ = "0.1.0"
 
 __all__ = [
     "Answer",
@@ -42,6 +45,7 @@ __all__ = [
     "no_probabilities",
     "plain",
     "plan_for",
+    "refuse_unknown",
     "to_evidence",
     "to_state",
     "train",

@@ -23,7 +23,7 @@ class Answer:
     """
 
     def __init__(self, model: "Model", x: Rows, rule: Rule, row_numbers: RowNumbers):
-        self._model, self._x, self.rule = model, x, rule
+        self._model, self._x, self.rule, self.outputs = model, x, rule, rule.outputs
         self.warnings: list[Notice] = []
         class_count, count = len(rule.classes), x.shape[0]
         scores, gappy = model.pipeline.scores(x, row_numbers)

@@ -62,6 +62,10 @@ class Model:
     def method(self) -> str:
         return self.options["method"]
 
+    @property
+    def default_outputs(self) -> tuple[str, ...]:
+        return self.rule.outputs
+
     @cached_property
     def axes(self) -> tuple[str, ...]:
         """The names of the canonical scores."""
@@ -119,6 +123,12 @@ class Model:
         names, codes = encode_labels(labels)
         texts = [label_text(name) for name in names]
         return update(self, Dataset.checked(x, codes, texts, weights=weights), names)
+
+    def with_defaults(self, /, **options: Any) -> "Model":
+        """The same model, with other default `DecisionOptions`."""
+        rule = self.rule.override(options)
+        rule.as_defaults()
+        return replace(self, rule=rule)
 
     def card(self) -> dict[str, Any]:
         """What was fitted and how well it validated, as plain data."""

@@ -46,9 +46,18 @@ class Pipeline:
     def imputes(self) -> bool:
         return any(step.imputes for step in self.steps)
 
+    @property
+    def work_per_row(self) -> int:
+        """Roughly the multiplications that scoring one row costs."""
+        return self._width * max(len(self.features), len(self.head_features))
+
+    @property
+    def _width(self) -> int:
+        return max(len(self.features), self.fit.head.width, *(step.width for step in self.steps))
+
     @cached_property
     def _block_rows(self) -> int:
-        width = max(len(self.features), self.fit.head.width, *(step.width for step in self.steps))
+        width = self._width
         return next(blocks(1, width, least=256 if width < 2**13 else 32)).stop
 
     def step(self, kind: type[S]) -> S | None:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from separatrix.answer import decided_labels
 from separatrix.data.arrays import Floats, Ints, RowNumbers, dense, numbers_of
-from separatrix.decision.rule import ABSTAINED
+from separatrix.decision.rule import ABSTAINED, checked_outputs
 from separatrix.errors import Notice, SeparatrixError, listed
 from separatrix.model import rows_for
 from separatrix.plain import plain
@@ -39,13 +39,14 @@ class PublishedScore:
     """The zones, from the lowest scores up."""
     axes = ("LD1",)
     method = "published"
+    default_outputs = OUTPUTS
 
     @cached_property
     def labels(self) -> NDArray[Any]:
         return np.array(self.classes, dtype=object)
 
     def predict(self, x: Any, *, row_numbers: RowNumbers = None, **options: Any) -> ZoneAnswer:
-        outputs = tuple(options.pop("outputs", None) or OUTPUTS)
+        outputs = checked_outputs(options.pop("outputs", None) or OUTPUTS)
         given = [name for name, value in options.items() if value is not None]
         if refused := given + [name for name in outputs if name not in OUTPUTS]:
             raise no_probabilities(listed(refused))

@@ -1,5 +1,7 @@
 """Separatrix as a scikit-learn classifier. It needs the `sklearn` extra."""
 
+from hashlib import sha256
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -13,7 +15,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
 from separatrix.answer import Answer
-from separatrix.data.arrays import Floats
+from separatrix.data.arrays import Floats, is_sparse
 from separatrix.training import fit
 
 INPUT = {"accept_sparse": "csr", "dtype": [np.float64, np.float32]}
@@ -60,6 +62,8 @@ class DiscriminantAnalysis(
             sample_weight = _check_sample_weight(sample_weight, X, ensure_non_negative=True)
             X, y, sample_weight = (values[sample_weight > 0] for values in (X, y, sample_weight))
         self.classes_ = np.unique(y)
+        if len(y) < 10 * X.shape[1] and "groups" not in (self.options or {}):
+            X, y, sample_weight = _with_repeats_as_weights(X, y, sample_weight)
         own = {
             name: value
             for name, value in self.get_params().items()
@@ -102,3 +106,15 @@ class DiscriminantAnalysis(
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.input_tags.allow_nan = True
         return tags
+
+
+def _with_repeats_as_weights(X: Any, y: Any, weights: Any) -> tuple[Any, Any, Floats]:
+    """Distinct rows in a fixed order, so that weights and repeats are tuned on the same folds."""
+    if is_sparse(X):
+        ends = X.indptr.tolist()
+        rows = [X.indices[a:b].tobytes() + X.data[a:b].tobytes() for a, b in pairwise(ends)]
+    else:
+        rows = [row.tobytes() for row in X]
+    keys = [sha256(row + str(label).encode()).digest() for row, label in zip(rows, y, strict=True)]
+    _, first, position = np.unique(keys, return_index=True, return_inverse=True)
+    return X[first], y[first], np.bincount(position, weights)

@@ -10,7 +10,7 @@ from separatrix.data.accumulate import moments_by_part
 from separatrix.data.arrays import Floats, Ints
 from separatrix.data.dataset import Dataset, lowest_keys, reweighted
 from separatrix.data.labels import in_class_order
-from separatrix.data.moments import Moments, merge
+from separatrix.data.moments import Moments, class_scatter_is_affordable, merge
 from separatrix.errors import SeparatrixError, listed
 from separatrix.fitting.folds import Folds, part_count
 from separatrix.plan import Plan
@@ -33,6 +33,8 @@ class Summary:
     """Every row drew a random key; the sample holds the lowest of each class."""
     dropped: int
     """Rows left out for missing values."""
+    by_class: bool
+    """Whether the method needs a scatter for each class, whatever that costs."""
 
     @classmethod
     def of(cls, data: Dataset, plan: Plan, place: Sequence[int]) -> Self:
@@ -61,7 +63,7 @@ class Summary:
             moments = (
                 moments_by_part(data, part, count, plan.needs_class_scatter) if len(data) else []
             )
-        return cls(tuple(moments), data, part, keys, dropped)
+        return cls(tuple(moments), data, part, keys, dropped, plan.needs_class_scatter)
 
     def merge(self, other: Self) -> Self:
         """Both together. Their classes may differ; their features must not."""
@@ -75,15 +77,9 @@ class Summary:
         kept = lowest_keys(codes, keys, _sample_rows(ours.sample))
         split = kept.searchsorted(len(ours.keys))
         pair = ours.sample.take(kept[:split]), theirs.sample.take(kept[split:] - len(ours.keys))
-        sample = replace(
-            ours.sample,
-            x=np.concatenate([one.x for one in pair]),
-            codes=codes[kept],
-            weights=np.concatenate([one.frequencies for one in pair]),
-            groups=None,
-            row_numbers=np.concatenate([one.numbers for one in pair]),
-        )
-        return type(self)(moments, sample, part[kept], keys[kept], self.dropped + other.dropped)
+        sample = Dataset.joined(pair)
+        dropped = self.dropped + other.dropped
+        return type(self)(moments, sample, part[kept], keys[kept], dropped, self.by_class)
 
     def relabelled(self, classes: Sequence[str]) -> Self:
         """The same, coded against a list that holds at least the present classes."""
@@ -91,7 +87,10 @@ class Summary:
             return self
         position = {name: k for k, name in enumerate(classes)}
         positions = np.array([position[name] for name in self.sample.classes])
-        moments = tuple(one.recoded(positions, len(classes)) for one in self.moments)
+        moments = self.moments
+        if not (self.by_class or class_scatter_is_affordable(len(classes), self.sample.x.shape[1])):
+            moments = tuple(replace(one, scatter=one.scatter.dense(False)) for one in moments)
+        moments = tuple(one.recoded(positions, len(classes)) for one in moments)
         return replace(self, moments=moments, sample=self.sample.with_classes(classes))
 
     def folds(self) -> Folds:

@@ -46,7 +46,7 @@ def update(model: Model, data: Dataset, labels: NDArray[Any] | None = None) -> M
         added, notices = moments_of(data, by_class), notices + imputed
 
     def merged(old: Moments) -> Moments:
-        return merge([old, added]).compact(by_class)
+        return merge([old, added]).compact(by_class).centred()
 
     fitted = observed = merged(observed)
     if pipeline.fit.family.moments is not model.moments:

@@ -21,10 +21,10 @@ PRODUCT_ROWS = 2048  # BLAS needs about this many rows in a product to reach its
 
 def moments_of(data: Dataset, by_class: bool = False) -> Moments:
     """The moments of all rows; `by_class` insists on a scatter for each class."""
-    if suits_matrices(data):
-        return moments_by_part(data, None, 1, by_class)[0]
     with np.errstate(invalid="ignore", over="ignore"):
-        return _sparse_moments(data) if is_sparse(data.x) else _wide_moments(data)
+        if suits_matrices(data):
+            return moments_by_part(data, None, 1, by_class)[0].centred()
+        return (_sparse_moments(data) if is_sparse(data.x) else _wide_moments(data)).centred()
 
 
 def suits_matrices(data: Dataset) -> bool:

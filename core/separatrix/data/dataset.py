@@ -63,7 +63,7 @@ class Dataset:
             names,
             None if weights is None else np.asarray(weights, dtype=np.float64),
             None if groups is None else _group_codes(np.asarray(groups)),
-            None if row_numbers is None else np.asarray(row_numbers),
+            _as_array(row_numbers),
             None if blocks is None else np.asarray(blocks),
         )
         if data.weights is None:
@@ -75,6 +75,23 @@ class Dataset:
                 "Weights are frequencies: give each row a count of 0 or more.",
             )
         return data if data.weights.all() else data.take(data.weights.nonzero()[0])
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """Dense rows with the same classes and features, one part after another."""
+        first = parts[0]
+        if len(parts) == 1:
+            return first
+        weighted = any(part.weights is not None for part in parts)
+        groups = [part.groups for part in parts if part.groups is not None]
+        return replace(
+            first,
+            x=np.concatenate([part.x for part in parts]),
+            codes=np.concatenate([part.codes for part in parts]),
+            weights=np.concatenate([part.frequencies for part in parts]) if weighted else None,
+            groups=np.concatenate(groups) if groups else None,
+            row_numbers=np.concatenate([part.numbers for part in parts]),
+        )
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -141,6 +158,12 @@ def lowest_keys(codes: Ints, keys: Floats, limit: int) -> Ints:
 def reweighted(codes: Ints, weights: Floats, totals: Floats) -> Floats:
     """Scale the weights within each class so that they sum to its total."""
     return weights * totals[codes] / np.bincount(codes, weights)[codes]
+
+
+def _as_array(numbers: Any) -> Ints | None:
+    if isinstance(numbers, range):  # NumPy would read it number by number.
+        return np.arange(numbers.start, numbers.stop, numbers.step)
+    return None if numbers is None else np.asarray(numbers)
 
 
 def _group_codes(groups: Any) -> Ints:

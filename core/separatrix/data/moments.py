@@ -53,12 +53,10 @@ class Moments:
     def has_class_scatter(self) -> bool:
         return isinstance(self.scatter, RowScatter) or self.scatter.by_class is not None
 
-    def about(self, origin: Floats) -> Self:
-        return type(self)(origin, self.counts, self.means + (self.origin - origin), self.scatter)
-
     def centred(self) -> Self:
         """The same moments about their mean, so that `origin` gives away no single row."""
-        return self.about(self.origin + self.centre)
+        origin = self.origin + self.centre
+        return type(self)(origin, self.counts, self.means + (self.origin - origin), self.scatter)
 
     def select(self, features: Ints) -> Self:
         scatter = self.scatter.select(features)
@@ -84,11 +82,11 @@ class Moments:
         return type(self)(self.origin, moved(self.counts), moved(self.means), scatter)
 
     def compact(self, by_class: bool) -> Self:
-        """Trade the rows for matrices once there are more rows than features."""
-        if isinstance(self.scatter, DenseScatter) or len(self.scatter.codes) <= len(self.origin):
+        """Trade rows for matrices once those are smaller; drop class scatter that grew too dear."""
+        by_class = by_class or class_scatter_is_affordable(*self.means.shape)
+        if isinstance(self.scatter, RowScatter) and len(self.scatter.codes) <= len(self.origin):
             return self
-        affordable = class_scatter_is_affordable(*self.means.shape)
-        return replace(self, scatter=self.scatter.dense(by_class or affordable))
+        return replace(self, scatter=self.scatter.dense(by_class))
 
 
 def class_scatter_is_affordable(class_count: int, feature_count: int) -> bool:

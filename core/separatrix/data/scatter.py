@@ -32,7 +32,7 @@ class DenseScatter:
         return DenseScatter(self.pooled[features[:, None], features], by_class)
 
     def dense(self, by_class: bool) -> "DenseScatter":
-        return self
+        return self if by_class else DenseScatter(self.pooled, None)
 
 
 @dataclass(frozen=True, eq=False)

@@ -73,7 +73,9 @@ def _columns(values: list[Any]) -> Sequence[Floats]:
     try:
         arrays = [np.asarray(value) for value in values]
         lengths = {array.shape for array in arrays if array.ndim}
-        if len(lengths) == 1 and all(a.dtype.kind in "fiu" and a.ndim < 2 for a in arrays):
+        numeric = all(array.dtype.kind in "fiu" and array.ndim < 2 for array in arrays)
+        truths = any(bool in map(type, value) for value in values if isinstance(value, list))
+        if len(lengths) == 1 and numeric and not truths:
             return [array.astype(np.float64) for array in np.broadcast_arrays(*arrays)]
     except ValueError:
         pass

@@ -90,7 +90,7 @@ class Rule:
                 stored = self.priors[:, 0].tolist()
                 self._set_priors(resolve_priors(value, self.positions, stored))
         elif name == "outputs":
-            self.outputs = DEFAULT_OUTPUTS if value is None else _outputs(value)
+            self.outputs = DEFAULT_OUTPUTS if value is None else checked_outputs(value)
             self.extra_outputs = [name for name in self.outputs if name not in DEFAULT_OUTPUTS]
         elif name in ("min_posterior", "min_typicality"):
             setattr(self, name, 0.0 if value is None else CHECKS[name](value))
@@ -149,7 +149,7 @@ def _plain(value: Any) -> Any:
     return value if isinstance(value, str) else float(value) if is_number(value) else list(value)
 
 
-def _outputs(given: Any) -> tuple[str, ...]:
+def checked_outputs(given: Any) -> tuple[str, ...]:
     known = get_args(Output)
     names = [given] if isinstance(given, str) else given
     if not isinstance(names, list | tuple) or not names or any(n not in known for n in names):

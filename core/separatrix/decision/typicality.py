@@ -41,7 +41,6 @@ def _by_predictive_f(distances: Floats, dimensions: Ints, fit: Estimate) -> Floa
 
 def _by_rank(distances: Floats, held_out: Floats) -> Floats:
     ranks = (len(held_out) + 1 - held_out.searchsorted(distances)) / (len(held_out) + 1)
-    # A rank stops at 1 / (m + 1), so past the largest distance an exponential tail takes over.
-    tail = held_out[-max(3, len(held_out) // 10) :]
-    pace = max(float(tail[1:].mean() - tail[0]), 1e-3 * float(tail[-1]), 1e-12)
-    return ranks * np.exp(-(distances - tail[-1]).clip(min=0) / pace)
+    # A rank stops at 1 / (m + 1), so past the largest distance a cautious power law takes over.
+    farthest = max(held_out[-1], 1e-300)
+    return ranks * (farthest / distances.clip(min=farthest)) ** 2

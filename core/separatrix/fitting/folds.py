@@ -75,7 +75,7 @@ class Folds:
     def prepare(self, plan: Plan, sharpness: float = 1.0) -> Prepared:
         if self.moments is None:
             return prepare(self.data(), plan, sharpness)
-        moments = merge([self.moments[part] for part in self.parts])
+        moments = merge([self.moments[part] for part in self.parts]).centred()
         return Prepared(moments, moments)
 
 

@@ -32,7 +32,7 @@ class Choice:
     temperature: float = 1.0
     distances: Floats | None = None
     """Sorted distances of held-out rows from their own classes."""
-    table: tuple[dict[str, float | str | None], ...] = ()
+    table: tuple[dict[str, object], ...] = ()
     """How each candidate fared."""
     rows: int = 0
     """How many held-out rows the choice rests on."""
@@ -79,7 +79,10 @@ def tune(folds: Folds, plan: Plan, grid: Sequence[Candidate], calibrate: bool) -
     grid = [grid[c] for c in usable.tolist()]
     priors = np.bincount(codes, weights, classes) / weights.sum()
     held = HeldOut.of(log_likelihoods[usable], codes, weights, priors)
-    best, temperatures, losses = _judge(held, grid, plan, calibrate)
+    # The best of many rivals beats plain LDA by one standard error through luck alone. So the more
+    # rows there are for each feature, and the less LDA can have overfitted, the more is asked.
+    margin = float(np.clip(weights.sum() / len(folds.rows.features) / 4, 1, 2.5))
+    best, temperatures, losses = _judge(held, grid, plan, calibrate, margin)
     table = tuple(
         {"method": "kernel" if plan.kernel else c.method, "pooling": float(c.pooling)}
         | {"shrinkage": c.shrinkage, "temperature": float(t), "log_loss": float(loss)}
@@ -92,23 +95,36 @@ def tune(folds: Folds, plan: Plan, grid: Sequence[Candidate], calibrate: bool) -
 
 
 def _judge(
-    held: HeldOut, grid: Sequence[Candidate], plan: Plan, calibrate: bool
+    held: HeldOut, grid: Sequence[Candidate], plan: Plan, calibrate: bool, margin: float
 ) -> tuple[int, Floats, Floats]:
-    """The winner, and each candidate's temperature and log loss."""
+    """The winner, and each candidate's temperature and log loss.
+
+    `auto` leaves plain LDA only for a gain of `margin` standard errors.
+    """
     temperatures = np.ones(len(grid))
-    smoothed = held.losses(temperatures) + held.phantoms[:, None]
+    plain = grid.index(PLAIN_LDA) if plan.method == "auto" and PLAIN_LDA in grid else None
+    # Plain LDA is spared the smoothing: only mistakes that it really made count against it.
+    phantoms = held.phantoms * (np.arange(len(grid)) != plain)
+    smoothed = held.losses(temperatures) + phantoms[:, None]
     if calibrate:
         fitted = held.temperatures()
         tempered = held.losses(fitted) + (held.phantoms / fitted)[:, None]
         for c in range(len(grid)):
-            if plan.options.calibration == "on" or held.clearly_lower(tempered[c], smoothed[c]):
+            errors = margin if c == plain else 1
+            if plan.options.calibration == "on" or held.clearly_lower(
+                tempered[c], smoothed[c], errors
+            ):
                 temperatures[c], smoothed[c] = fitted[c], tempered[c]
-    best = int((smoothed @ held.shares).argmin())
-    if plan.method == "auto" and PLAIN_LDA in grid:
-        plain = grid.index(PLAIN_LDA)
-        if not held.clearly_lower(smoothed[best], than=smoothed[plain]):
-            best = plain
-    return best, temperatures, smoothed @ held.shares - held.phantoms / temperatures
+                phantoms[c] = held.phantoms[c]
+    means = smoothed @ held.shares
+    best = int(means.argmin())
+    # Folds have fewer rows than the final fit, so a near tie goes to the next lower shrinkage.
+    lower = grid[best - 1]._replace(shrinkage=grid[best].shrinkage) == grid[best]
+    if best and lower and means[best - 1] < 1.01 * means[best]:
+        best -= 1
+    if plain is not None and not held.clearly_lower(smoothed[best], smoothed[plain], margin):
+        best = plain
+    return best, temperatures, (means - phantoms / temperatures).clip(min=0)
 
 
 def _held_out_scores(

@@ -177,8 +177,9 @@ def _solve(
     system = iterative.System(
         blend.times, factor, estimator.shrinkage, ridge, scaled_means, moments.counts
     )
+    tolerance = iterative.TOLERANCE if direct else iterative.LAST_RESORT_TOLERANCE
     for solver in dict.fromkeys(wanted if direct else [*wanted, "cg"]):
-        solution = iterative.solve(system, solver)
+        solution = iterative.solve(system, solver, tolerance)
         if solution.coefficients is not None:
             return solution._replace(coefficients=solution.coefficients * blend.inverse_scale)
     return solution._replace(solver=direct or solver)

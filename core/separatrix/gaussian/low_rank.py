@@ -97,11 +97,16 @@ class LowRankCovariance:
         return (squared_norms(scaled) - explained).clip(min=0) / self.shrinkage
 
     def solve(self, centred: Floats) -> Floats:
-        scaled = centred * self.blend.inverse_scale
-        scaled -= self.blend.combine(
-            self.blend.project(scaled) @ self._root_core @ self._root_core.T
-        )
-        return scaled * (self.blend.inverse_scale / self.shrinkage)
+        scaled, shrinkage = centred * self.blend.inverse_scale, self.shrinkage
+        solved = self._solve_scaled(scaled)
+        if shrinkage < 0.01:  # Woodbury's formula then cancels, and one refinement mends that.
+            reached = (1 - shrinkage) * self.blend.times(solved) + shrinkage * solved
+            solved += self._solve_scaled(scaled - reached)
+        return solved * self.blend.inverse_scale
+
+    def _solve_scaled(self, scaled: Floats) -> Floats:
+        mixes = self.blend.project(scaled) @ self._root_core @ self._root_core.T
+        return (scaled - self.blend.combine(mixes)) / self.shrinkage
 
     def complete(self, centred: Floats, missing: Mask) -> Floats:
         blend, odds = self.blend, (1 - self.shrinkage) / self.shrinkage

@@ -50,7 +50,7 @@ def from_summary(state: Reader) -> Model:
         each = [state.child("covariances").covariance(name, width, width) for name in classes]
         by_class = np.array(each) * divisors[:, None, None]
         scatter = DenseScatter(by_class.sum(axis=0), by_class)
-    moments = Moments(means[0], counts, means - means[0], scatter)
+    moments = Moments(means[0], counts, means - means[0], scatter).centred()
 
     if given.method == "auto" and given.pooling is None:
         given = replace(given, method="lda" if scatter.by_class is None else "qda")
@@ -74,8 +74,7 @@ def from_summary(state: Reader) -> Model:
         "validation": "none",
         "calibration": "off",
     }
-    rule = Rule(classes, moments.shares).override(defaults)
-    rule.as_defaults()
+    rule = Rule(classes, moments.shares)
     notices = tuple(fit.notices(classes, features))
     return Model(
         np.array(classes, dtype=object),
@@ -84,7 +83,7 @@ def from_summary(state: Reader) -> Model:
         rule,
         options,
         notices,
-    )
+    ).with_defaults(**defaults)
 
 
 def from_published(state: Reader) -> PublishedScore:

@@ -18,7 +18,7 @@ STEP_ORDER: tuple[str, ...] = ("transform", "winsorize", "select", "pca", "kerne
 
 
 def write_moments(moments: Moments) -> dict[str, Any]:
-    moments, scatter = moments.centred(), moments.scatter
+    scatter = moments.scatter
     state = {"origin": moments.origin, "counts": moments.counts, "means": moments.means}
     if isinstance(scatter, DenseScatter):
         if scatter.by_class is None:

@@ -158,19 +158,18 @@ def _restore(state: Reader, check: bool) -> Model:
         distances = np.sort(state.array("held_out_distances", None))
         if len(distances) < 3:
             raise state.fault("held_out_distances", "three or more numbers")
-    rule = Rule(classes, moments.shares).override(state.child("defaults").document)
-    rule.as_defaults()
+
     return Model(
         np.array(classes, dtype=object),
         Pipeline(features, steps, fit, state.number("temperature", 1e-3, 1e15)),
         moments,
-        rule,
+        Rule(classes, moments.shares),
         options,
         tuple(
             Notice(line.text("code"), line.text("message")) for line in state.children("warnings")
         ),
         distances,
-    )
+    ).with_defaults(**state.child("defaults").document)
 
 
 def _rehearse(model: Model) -> None:

@@ -38,7 +38,7 @@ class KernelMap(Step):
         if not 0 < similarities.max() < 1e150:
             raise SeparatrixError(
                 "kernel_overflow",
-                "The kernel's values are out of range. Use transform=standardize, or a lower gamma.",
+                "The kernel's values are out of range. Use transform=standardize, or lower gamma.",
             )
         values, vectors = np.linalg.eigh(similarities)
         kept = values > 1e-10 * values[-1]

@@ -97,7 +97,7 @@ def mapped_moments(data: Dataset, steps: Sequence[Step], by_class: bool) -> Mome
         part = data.take(span)
         mapped = replace(part, x=replay(steps, part.x), features=names)
         merged = [merge([*merged, moments_of(mapped, by_class)])]
-    return merged[0]
+    return merged[0].centred()
 
 
 def refuse_unusable(data: Dataset) -> None:

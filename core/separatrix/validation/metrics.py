@@ -32,7 +32,10 @@ def confusion_of(scores: Scores, decided: Ints) -> Floats:
     return np.bincount(cells, scores.weights, (width - 1) * width).reshape(-1, width)
 
 
-def shown_confusion(counts: Floats) -> Any:
+def shown_confusion(counts: Floats, scores: Scores) -> Any:
+    """A sample's counts are estimates, rounded so that each class keeps its total."""
+    if scores.is_sample:
+        counts = np.diff(counts.cumsum(axis=1).round(), axis=1, prepend=0)
     return whole(counts) if len(counts) <= CONFUSION_CLASSES else None
 
 
@@ -62,6 +65,7 @@ def metrics(
         accuracy, chance = table.trace(), table.sum(axis=0) @ table.sum(axis=1)
 
         posterior, rows = np.exp(log_posterior), np.arange(len(codes))
+        misses = np.square(posterior).sum(axis=0) - 2 * posterior[codes, rows] + 1
         surprise = -np.where(weights > 0, log_posterior[codes, rows], 0)
         ranking = log_softmax(scores.log_likelihoods + np.log(rule.shares)[:, None])
         auc = curves.hand_till(curves.pairwise_auc(ranking, codes, scores.weights))
@@ -70,17 +74,18 @@ def metrics(
         costs = 1 - np.eye(len(classes)) if rule.costs is None else rule.costs
         found = {
             "rows": whole(totals.sum()),
+            "sampled_rows": len(codes) if scores.is_sample else None,
             "prevalence": dict(zip(classes, shares, strict=True)),
             "accuracy": accuracy,
             "balanced_accuracy": _mean(rates["sensitivity"], totals > 0),
             "kappa": (accuracy - chance) / (1 - chance),
             "auc": auc,
             "log_loss": weights @ surprise,
-            "brier": weights @ (np.square(posterior).sum(axis=0) - 2 * posterior[codes, rows] + 1),
+            "brier": weights @ misses / (2 if len(classes) == 2 else 1),
             "expected_cost": (table * costs).sum(),
             "coverage": coverage,
             "abstained": whole(counts[:, -1].sum()),
-            "confusion": shown_confusion(counts[:, :-1]),
+            "confusion": shown_confusion(counts[:, :-1], scores),
             "per_class": {
                 name: {rate: rates[rate][k] for rate in RATES}
                 | {"rows": whole(totals[k])}

@@ -63,7 +63,7 @@ def _resubstitution(scores: Scores, rule: Rule) -> dict[str, Any]:
     found = {
         "note": "Training rows scored by the model that was fitted to them, so optimistic.",
         "accuracy": counts.trace() / counts.sum() if counts.any() else None,
-        "confusion": shown_confusion(counts),
+        "confusion": shown_confusion(counts, scores),
     }
     return {"resubstitution": plain(found)}
 

@@ -9,8 +9,8 @@ import numpy as np
 from separatrix.data.arrays import Floats
 from separatrix.gaussian.low_rank import RowBlend
 
-RESIDUAL_TOLERANCE = 1e-9
-"""A solve that leaves more of its right-hand side than this is not used."""
+TOLERANCE, LAST_RESORT_TOLERANCE = 1e-11, 1e-8
+"""A solve that leaves more of its right-hand side is not used, if a factorisation is at hand."""
 AIM = 1e-14  # SciPy's default tolerances are loose enough to change decisions on spectra.
 MOST_ITERATIONS = 2000
 
@@ -108,7 +108,7 @@ def by_random_projection(system: System) -> tuple[Floats, int]:
         basis = basis[values > AIM * values[0]]
         solved = np.linalg.solve(system.apply(basis) @ basis.T, basis @ system.means.T).T @ basis
         exhausted = len(basis) < len(sketch) - len(system.means) or len(sketch) * width > 2**24
-        if exhausted or system.residual(solved) <= RESIDUAL_TOLERANCE / 1000:
+        if exhausted or system.residual(solved) <= TOLERANCE / 10:
             return solved, rounds
 
 
@@ -119,7 +119,7 @@ SOLVERS = {
 }
 
 
-def solve(system: System, solver: str) -> Solution:
+def solve(system: System, solver: str, tolerance: float) -> Solution:
     """Run a solver. The solution has coefficients only if they pass the residual check."""
     try:
         with np.errstate(all="ignore"):
@@ -127,6 +127,4 @@ def solve(system: System, solver: str) -> Solution:
             residual = system.residual(solved)
     except np.linalg.LinAlgError:
         return Solution(solver)
-    return Solution(
-        solver, iterations, residual, solved if residual <= RESIDUAL_TOLERANCE else None
-    )
+    return Solution(solver, iterations, residual, solved if residual <= tolerance else None)

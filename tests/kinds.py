@@ -1,0 +1,27 @@
+"""One model of each kind, for suites that must hold for all of them."""
+
+from tests.samples import gaussian
+
+KINDS = {
+    "auto": {},
+    "lda": {"method": "lda", "bootstrap": 50},
+    "qda": {"method": "qda", "divisor": "mle"},
+    "rda": {"method": "rda", "calibration": "on"},
+    "naive_bayes": {"method": "qda", "shrinkage": 1},
+    "ledoit_wolf": {"method": "lda", "shrinkage": "ledoit_wolf", "shrinkage_target": "spherical"},
+    "lsqr": {"method": "lda", "solver": "lsqr", "validation": "holdout"},
+    "reduced_rank": {"method": "lda", "components": 2},
+    "pca": {"method": "qda", "pca_components": 4},
+    "rbf": {"method": "kernel", "landmarks": 30},
+    "polynomial": {"kernel": "polynomial", "kernel_gamma": 0.01, "shrinkage": 0.001},
+    "box_cox": {"method": "lda", "transform": "box_cox", "outliers": "winsorize"},
+    "stepwise": {"method": "lda", "select": "stepwise", "transform": "log", "resample": "smote"},
+    "wide_lda": {},
+    "wide_rda": {"method": "rda", "pooling": 0.5, "shrinkage": 0.5},
+    "wide_pca": {"method": "lda", "pca_components": 5, "transform": "yeo_johnson"},
+}
+
+
+def sample_for(kind):
+    sample = gaussian(36, 50) if kind.startswith("wide") else gaussian(91, 5, apart=1.5)
+    return sample._replace(x=sample.x + 20)

@@ -1,0 +1,97 @@
+"""`separatrix predict`: score files with a stored version, with no server."""
+
+import argparse
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import chain
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+
+from separatrix import SeparatrixError
+from separatrix_service.cli.files import (
+    add_shared_arguments,
+    options_of,
+    progress_bar,
+    sources_of,
+    warn,
+)
+from separatrix_service.cluster import connected
+from separatrix_service.limits import UNLIMITED
+from separatrix_service.options import PREDICT
+from separatrix_service.scoring import score_partition, with_fixed_priors
+from separatrix_service.store import Store
+from separatrix_service.tables import ColumnHints, Format, TableWriter, format_of, partitions
+from separatrix_service.tables.table import empty_table
+from separatrix_service.versions import Version
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("ref", metavar="REF", help="A model's name, or name@version.")
+    parser.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        metavar="FILE",
+        help="A .csv, .tsv, .parquet or .arrow file. Default: CSV on standard output.",
+    )
+    add_shared_arguments(parser, PREDICT)
+
+
+def run(args: argparse.Namespace) -> None:
+    options, sources = options_of(args, PREDICT), sources_of(args.data)
+    if args.output and args.output.resolve() in [source.data for source in sources]:
+        raise SeparatrixError("output_is_input", "The output would replace an input. Rename it.")
+    format = format_of(None, args.output.name) if args.output else Format.CSV
+    stored, payload = Store(args.store).load(args.ref)
+    version = Version.from_payload(stored.name, stored.number, payload)
+    hints = ColumnHints.of(schema=version.schema, id=options.own.id)
+    counts, done = np.zeros(len(version.model.classes) + 1, int), 0
+
+    with connected(args.cluster) as cluster, _whole_or_absent(args.output) as file:
+        pieces = partitions(
+            sources, options.own, UNLIMITED, hints, cluster.split_bytes if cluster else None
+        )
+        options, notices = with_fixed_priors(pieces, version, options)
+        if cluster:
+            batches = cluster.map_in_order(score_partition, pieces, version, options)
+        else:
+            batches = chain.from_iterable(
+                score_partition(piece, version, options) for piece in pieces
+            )
+        first_of_each, size = (
+            {notice.code: notice for notice in notices},
+            sum(p.size for p in pieces),
+        )
+        with TableWriter(file, format) as writer, progress_bar() as progress:
+            for batch in batches:
+                writer.write(batch.columns)
+                counts += np.bincount(batch.decided % len(counts), minlength=len(counts))
+                first_of_each = {notice.code: notice for notice in batch.warnings} | first_of_each
+                progress(min(1, (done := done + batch.source_bytes) / size), "scoring")
+        if not counts.any():
+            raise empty_table()
+
+    names = [*map(repr, version.model.classes), "undecided"]
+    tally = ", ".join(f"{names[k]} {counts[k]:,}" for k in np.argsort(-counts)[:10] if counts[k])
+    print(f"Scored {counts.sum():,} rows with {stored}: {tally}", file=sys.stderr)
+    warn(first_of_each.values())
+
+
+@contextmanager
+def _whole_or_absent(path: Path | None) -> Iterator[BinaryIO]:
+    """The file appears, or replaces an older one, only once all of it is written."""
+    if path is None:
+        yield sys.stdout.buffer
+        sys.stdout.flush()
+        return
+    draft = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        with draft.open("wb") as file:
+            yield file
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,119 @@
+"""Routes that add a version: train, update and import."""
+
+from asyncio import to_thread
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from functools import cache
+from typing import Annotated
+
+from fastapi import APIRouter, Header, Request, Response
+
+import separatrix
+from separatrix import LimitError
+from separatrix_service import training
+from separatrix_service.http import documentation
+from separatrix_service.http.bodies import SPOOL_BYTES, receive_upload
+from separatrix_service.http.dependencies import Name, Ref, json_response
+from separatrix_service.http.job_routes import JobView, accepted
+from separatrix_service.http.metrics import record_training
+from separatrix_service.http.problems import problems
+from separatrix_service.http.shapes import ModelCard
+from separatrix_service.limits import Limits
+from separatrix_service.options import TRAIN
+from separatrix_service.store import Card, check_name
+from separatrix_service.tables import Format
+from separatrix_service.training import Order, TooHeavyError
+
+LIGHT_LIMITS = {"max_cells": 250_000, "max_inflated_bytes": 8 * SPOOL_BYTES}
+
+router = APIRouter(
+    prefix="/v1/models",
+    tags=["Training"],
+    responses={202: {"model": JobView, "description": "Accepted as a job."}}
+    | problems(400, 404, 409, 413, 415, 422, 503, 507),
+)
+Key = Annotated[
+    str | None,
+    Header(description="Repeating a request with this key returns the first one's version."),
+]
+Prefer = Annotated[str | None, Header(description="`respond-async` answers 202 with a job.")]
+
+
+@router.post(
+    "/{name}", status_code=201, response_model=ModelCard, openapi_extra=documentation.TRAIN
+)
+async def train(
+    name: Name, request: Request, idempotency_key: Key = None, prefer: Prefer = None
+) -> Response:
+    """Train a new version on a table. If that fails, the active version stays as it was."""
+    return await _add_version(training.train, check_name(name), request, idempotency_key, prefer)
+
+
+@router.post(
+    "/{ref}/update", status_code=201, response_model=ModelCard, openapi_extra=documentation.UPDATE
+)
+async def update(
+    ref: Ref, request: Request, idempotency_key: Key = None, prefer: Prefer = None
+) -> Response:
+    """Make a new version from a stored one and more labelled rows."""
+    request.app.state.store.resolve(ref)
+    return await _add_version(training.update, ref, request, idempotency_key, prefer)
+
+
+@router.post(
+    "/{name}/import", status_code=201, response_model=ModelCard, openapi_extra=documentation.IMPORT
+)
+async def import_model(
+    name: Name, request: Request, idempotency_key: Key = None, prefer: Prefer = None
+) -> Response:
+    """Make a new version from an export, from summary statistics or from a published score."""
+    return await _add_version(
+        training.import_model, check_name(name), request, idempotency_key, prefer
+    )
+
+
+async def _add_version(
+    work: Callable[[Order], Card], ref: str, request: Request, key: str | None, prefer: str | None
+) -> Response:
+    state, scope = request.app.state, request.scope
+    limits = Limits(**{name: getattr(state.settings, name) for name in Limits.model_fields})
+    headers = dict(scope["headers"])
+    try:
+        with ExitStack() as resources:
+            if int(headers.get(b"content-length", 0)) > SPOOL_BYTES:
+                state.runner.check_room()
+            scratch = cache(lambda: resources.enter_context(state.store.scratch()))
+            upload = await receive_upload(scope, request.receive, headers, limits, scratch)
+            if work is training.train and upload.source.format is not Format.JSON:
+                # A mistyped option is refused now, not after a wait in the queue.
+                separatrix.plan_for(TRAIN.parse(upload.texts, upload.values).core)
+            order = Order(state.store.root, ref, upload, limits, key)
+            if "respond-async" in (prefer or "").lower():
+                job = await state.runner.submit(
+                    work, order, model=order.name, resources=resources, on_finish=record_training
+                )
+                return accepted(job)
+            card = await _if_light(work, order) or await state.runner.run(work, order)
+    except Exception:
+        record_training("failed")
+        raise
+    record_training("succeeded")
+    return json_response(card, 201, location=f"{router.prefix}/{card['name']}@{card['version']}")
+
+
+async def _if_light(work: Callable[[Order], Card], order: Order) -> Card | None:
+    """Do small work in a thread, which spares starting a process. None if it proves not small."""
+    if order.upload.source.size <= SPOOL_BYTES:
+        tight = {
+            name: min(most, getattr(order.limits, name)) for name, most in LIGHT_LIMITS.items()
+        }
+        trial = replace(order, limits=order.limits.model_copy(update=tight), only_if_light=True)
+        with suppress(TooHeavyError):
+            try:
+                return await to_thread(work, trial)
+            except LimitError as error:
+                limit = "max_" + error.code.removesuffix("_limit")
+                if limit not in tight or tight[limit] == getattr(order.limits, limit):
+                    raise
+    return None

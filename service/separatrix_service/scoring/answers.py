@@ -1,0 +1,105 @@
+"""Score a table, and lay the answer out as JSON or as flat columns."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import orjson
+
+from separatrix import Answer, ZoneAnswer
+from separatrix_service.limits import Limits
+from separatrix_service.tables import Coded, Table
+from separatrix_service.versions import Version
+
+REST = "(intercept)"
+"""The contribution that belongs to no feature: the class's constant and its log prior."""
+FEW_ROWS = 8  # Up to here, lists encode faster than arrays.
+
+
+class Scored(NamedTuple):
+    version: Version
+    answer: Answer | ZoneAnswer
+    identifiers: list[Any] | None
+
+    def to_json(self) -> bytes:
+        version, answer = self.version, self.answer
+        classes = version.model.classes
+        body: dict[str, Any] = {"model": version.name, "version": version.number}
+        if isinstance(answer, Answer):
+            body["priors"] = _keyed(classes, answer.priors)
+        if self.identifiers is not None:
+            body["id"] = self.identifiers
+        for output in answer.outputs:
+            if output == "class":
+                names = (*classes, None)  # An abstention is -1.
+                body[output] = [names[code] for code in answer.decided.tolist()]
+            else:
+                body[output] = self._numbers(output)
+        if len(answer.incomplete):
+            body["incomplete"] = self._incomplete()
+        body["warnings"] = [notice._asdict() for notice in answer.warnings]
+        return orjson.dumps(body, option=orjson.OPT_SERIALIZE_NUMPY)
+
+    def to_columns(self, *, mark_incomplete: bool) -> dict[str, Any]:
+        """The same with dotted names, such as `posterior.sick`."""
+        answer = self.answer
+        columns: dict[str, Any] = {} if self.identifiers is None else {"id": self.identifiers}
+        for output in answer.outputs:
+            if output == "class":
+                columns[output] = Coded(answer.decided, self.version.model.classes)
+            else:
+                _flatten(output, self._numbers(output), columns)
+        if mark_incomplete and len(answer.incomplete):
+            columns["incomplete"] = self._incomplete()
+        return columns
+
+    def _numbers(self, output: str) -> dict[str, Any]:
+        model, values = self.version.model, getattr(self.answer, output)
+        if output != "contributions":
+            return _keyed(model.axes if output == "canonical" else model.classes, values)
+        schema = self.version.schema
+        if schema.levels:  # A category contributes as one feature.
+            starts = np.flatnonzero(np.diff([*schema.blocks, -1], prepend=-1))
+            values = np.add.reduceat(values, starts, axis=2)
+        names = (*schema.features, REST if REST not in schema.features else f"({REST})")
+        return {name: _keyed(names, values[:, k]) for k, name in enumerate(model.classes)}
+
+    def _incomplete(self) -> Any:
+        flags = np.zeros(len(self.answer.decided), bool)
+        flags[self.answer.incomplete] = True
+        return flags
+
+
+def score(
+    version: Version, table: Table, decision: dict[str, Any], limits: Limits, id: str | None = None
+) -> Scored:
+    if (cells := len(table) * _width(version, decision)) > limits.max_output_cells:
+        limits.check(
+            "max_output_cells", cells, "numbers in the answer", "Send fewer rows at a time"
+        )
+    x = version.schema.encode(table, limits, version.unused)
+    answer = version.model.predict(x, row_numbers=table.row_numbers, **decision)
+    return Scored(version, answer, None if id is None else table.identifiers(id))
+
+
+def _width(version: Version, decision: dict[str, Any]) -> int:
+    """Numbers that each row costs. The three default outputs are computed even if not asked for."""
+    model = version.model
+    per_class, outputs = 2, decision.get("outputs", model.default_outputs)
+    if isinstance(outputs, list | tuple):
+        per_class = max(2, len(outputs) - 2) + len(model.features) * ("contributions" in outputs)
+    return len(model.classes) * per_class + len(model.axes) + 1
+
+
+def _keyed(names: Sequence[str], values: Any) -> dict[str, Any]:
+    """The columns of an (n, names) array, or the entries of a flat one."""
+    few = len(values) <= FEW_ROWS or values.ndim == 1
+    return dict(zip(names, values.T.tolist() if few else np.ascontiguousarray(values.T)))  # noqa: B905
+
+
+def _flatten(name: str, value: Any, columns: dict[str, Any]) -> None:
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            _flatten(f"{name}.{key}", inner, columns)
+    else:
+        columns[name] = np.asarray(value)

@@ -1,0 +1,64 @@
+"""Questions whose answer is a summary rather than a row for each row."""
+
+from pathlib import Path
+from typing import Any
+
+from separatrix import Model, plain
+from separatrix_service.limits import Limits
+from separatrix_service.options import EVALUATE, PREVALENCE
+from separatrix_service.store import Store
+from separatrix_service.tables import ColumnHints
+from separatrix_service.uploads import Upload
+from separatrix_service.versions import Version
+
+
+def evaluation(version: Version, upload: Upload, limits: Limits) -> dict[str, Any]:
+    model = version.gaussian("metrics")
+    options, table = upload.read(EVALUATE, limits, version.label_hints)
+    _check_scores(len(table), model, limits)
+    data, notices = version.labelled_rows(table, options.own, limits)
+    found = model.evaluate_dataset(data, **options.core | {"outputs": None})
+    found["warnings"] += [notice._asdict() for notice in notices]
+    return _stamp(version) | {"classes": model.classes} | found
+
+
+def prevalence(version: Version, upload: Upload, limits: Limits) -> dict[str, Any]:
+    model = version.gaussian("a prevalence")
+    _, table = upload.read(PREVALENCE, limits, lambda _: ColumnHints.of(schema=version.schema))
+    _check_scores(len(table), model, limits)
+    x = version.schema.encode(table, limits, version.unused)
+    estimate = model.prevalence(x, row_numbers=table.row_numbers)
+    found = {
+        "rows": estimate.rows,
+        "prevalence": dict(zip(model.classes, estimate.shares, strict=True)),
+        "interval": dict(zip(model.classes, estimate.interval, strict=True)),
+        "warnings": [notice._asdict() for notice in estimate.warnings],
+    }
+    return _stamp(version) | plain(found)
+
+
+def analysis(version: Version, decision: dict[str, Any]) -> dict[str, Any]:
+    from separatrix.analysis import analyse
+
+    return _stamp(version) | analyse(version.gaussian("an analysis"), **decision)
+
+
+def report(root: Path, ref: str, decision: dict[str, Any]) -> str:
+    """It opens the store itself, so that it can run in another process."""
+    from separatrix_service.report import render_report
+
+    store = Store(root)
+    stored, payload = store.load(ref)
+    version = Version.from_payload(stored.name, stored.number, payload)
+    has_study = isinstance(version.model, Model) or decision
+    return render_report(
+        store.card(str(stored)), analysis(version, decision) if has_study else None
+    )
+
+
+def _stamp(version: Version) -> dict[str, Any]:
+    return {"model": version.name, "version": version.number}
+
+
+def _check_scores(rows: int, model: Model, limits: Limits) -> None:
+    limits.check("max_output_cells", rows * len(model.classes), "class scores", "Send fewer rows")

@@ -1,0 +1,206 @@
+"""From tables to a model: in memory while they are small, and from mergeable summaries if not."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import reduce
+from itertools import chain
+from typing import Any
+
+import separatrix
+from separatrix import Dataset, Notice, Plan, Progress, SeparatrixError
+from separatrix_service.cluster import Cluster
+from separatrix_service.limits import Limits
+from separatrix_service.options import Options, TrainOptions
+from separatrix_service.tables import (
+    ColumnHints,
+    ColumnOptions,
+    Schema,
+    Source,
+    Survey,
+    Table,
+    labelled,
+    partitions,
+)
+from separatrix_service.tables.table import check_shape, empty_table
+from separatrix_service.training.summaries import Digest, Recipe, digest_partition, digest_tables
+from separatrix_service.versions import Version, dataset_of
+
+SMALL_CELLS = 2**22
+"""Tables up to this size are fitted whole; larger ones are streamed if the options allow."""
+HELD_CELLS = 200_000_000
+"""The most that is read into memory, for options that need every row."""
+STREAMED_FEATURES = 2_000
+
+
+class TooHeavyError(Exception):
+    """The work was to be done only if it is light, and it is not."""
+
+
+def fit_tables(
+    data: Table | Sequence[Source],
+    options: Options[TrainOptions],
+    limits: Limits,
+    progress: Progress,
+    cluster: Cluster | None = None,
+    only_if_light: bool = False,
+) -> Version:
+    plan = separatrix.plan_for(options.core)
+    limits.check("max_folds", plan.folds, "folds", "Use fewer")
+    limits.check("max_replicates", plan.options.bootstrap, "bootstrap replicates", "Use fewer")
+    limits.check("max_landmarks", plan.options.landmarks or 0, "landmarks", "Use fewer")
+    job = _Job(data, options, plan, limits, progress, cluster, only_if_light)
+    rows, schema, notices = job.read()
+    model = separatrix.train(
+        rows, options.core, progress=lambda f, stage: progress(0.6 + 0.4 * f, stage)
+    )
+    stated = options.own.model_dump(include=set(ColumnOptions.model_fields), exclude_none=True)
+    return Version(model, schema, stated).with_warnings(notices)
+
+
+@dataclass
+class _Job:
+    data: Table | Sequence[Source]
+    options: Options[TrainOptions]
+    plan: Plan
+    limits: Limits
+    progress: Progress
+    cluster: Cluster | None
+    only_if_light: bool
+
+    def read(self) -> tuple[Any, Schema, list[Notice]]:
+        """What the core trains on, the columns that it came from, and what was left out."""
+        if isinstance(self.data, Table):
+            return self._whole([self.data])
+        # Tuning a small table on a cluster would give other folds, and so perhaps another model.
+        small = 0 if self.cluster and not self.plan.is_tuned else SMALL_CELLS
+        tables = self._tables()
+        first, is_all = _take(tables, small)
+        if is_all:
+            return self._whole(first)
+        refusal = separatrix.needs_rows(self.plan.row_options)
+        if not self.plan.row_options:
+            try:
+                return self._streamed(first, tables)
+            except SeparatrixError as error:
+                if error.code != refusal.code:
+                    raise
+                refusal, first, tables = error, [], self._tables()
+        rest, is_all = _take(tables, min(HELD_CELLS, self.limits.max_cells))
+        if not is_all:
+            raise refusal
+        return self._whole(first + rest)
+
+    def _partitions(self, split_bytes: int | None = None) -> Sequence[Any]:
+        assert not isinstance(self.data, Table)
+        own = self.options.own
+        return partitions(self.data, own, self.limits, ColumnHints.of(own), split_bytes)
+
+    def _reporter(self) -> Callable[[int], None]:
+        assert not isinstance(self.data, Table)
+        done, size = 0, max(1, sum(source.size for source in self.data))
+
+        def advance(source_bytes: int) -> None:
+            nonlocal done
+            done += source_bytes
+            self.progress(0.6 * min(1, done / size), "reading")
+
+        return advance
+
+    def _tables(self) -> Iterator[Table]:
+        advance, rows = self._reporter(), 0
+        for partition in self._partitions():
+            for table in partition.batches():
+                check_shape(rows := rows + len(table), len(table.names), self.limits)
+                advance(table.source_bytes)
+                yield table
+
+    def _survey(self, tables: list[Table]) -> Survey:
+        if not tables:
+            raise empty_table()
+        return reduce(Survey.merge, (Survey.of(t, self.options.own, self.limits) for t in tables))
+
+    def _whole(self, tables: list[Table]) -> tuple[Dataset, Schema, list[Notice]]:
+        survey, own = self._survey(tables), self.options.own
+        (schema, notices), classes = survey.schema(), survey.classes
+        self._check_size(survey.rows, len(schema.terms), len(classes))
+        parts = []
+        while tables:  # Each table is let go once it is encoded.
+            rows = labelled(tables.pop(0), schema, own, self.limits)
+            parts += (
+                [dataset_of(rows, schema, classes, own).with_classes(classes)]
+                if rows.labels
+                else []
+            )
+        return Dataset.joined(parts), schema, notices
+
+    def _streamed(
+        self, first: list[Table], rest: Iterator[Table]
+    ) -> tuple[Any, Schema, list[Notice]]:
+        """One pass if the first rows show every column's role and level; otherwise two."""
+        survey, own = self._survey(first), self.options.own
+        schema, classes = Schema.numeric(["unknown"]), []
+        with suppress(SeparatrixError):  # Later rows may mend it; if not, it is raised again below.
+            schema, classes = survey.schema()[0], survey.classes
+        recipe = Recipe(schema, classes, own, self.plan, self.limits, provisional=True)
+        digest = self._digest(recipe, chain((first.pop(0) for _ in range(len(first))), rest))
+
+        assert digest.survey is not None
+        (schema, notices), classes = digest.survey.schema(), digest.survey.classes
+        self._check_size(digest.survey.rows, len(schema.terms), len(classes))
+        summary = digest.summary
+        if (
+            summary is None
+            or schema != recipe.schema
+            or not {*summary.sample.classes} <= {*classes}
+        ):
+            recipe = recipe._replace(schema=schema, classes=classes, provisional=False)
+            summary = self._digest(recipe, self._tables()).summary
+        if summary is None:
+            raise empty_table()
+        if summary.dropped:
+            message = f"Left out {summary.dropped:,} rows with missing values."
+            notices.append(Notice("rows_dropped", message))
+        return summary.relabelled(classes).folds(), schema, notices
+
+    def _digest(self, recipe: Recipe, tables: Iterator[Table]) -> Digest:
+        if len(recipe.schema.terms) > STREAMED_FEATURES:
+            raise separatrix.needs_rows(
+                [f"A table of over {STREAMED_FEATURES:,} features"], "fewer"
+            )
+        if self.cluster is None:
+            return digest_tables(tables, 0, recipe)
+        pieces = self._partitions(self.cluster.split_bytes)
+        return self.cluster.map_merge(
+            digest_partition, Digest.merge, pieces, recipe, self._reporter()
+        )
+
+    def _check_size(self, rows: int, width: int, classes: int) -> None:
+        plan, limits, side = self.plan, self.limits, min(rows, width)
+        limits.check("max_dense_side", side, "rows and features alike", "Use fewer features")
+        limits.check("max_cells", rows * width, "cells, counting dummies,", "Send fewer rows")
+        if plan.needs_class_scatter and not plan.options.pca_components:
+            cells = classes * side**2
+            limits.check("max_cells", cells, "cells of class covariances", "Use method=lda")
+        if self.only_if_light:
+            one_fit = plan.validation == "none" and not (plan.is_tuned or plan.row_options)
+            refits = (
+                plan.kernel or plan.validation == "loo" or plan.folds > 10 or plan.options.bootstrap
+            )
+            if (
+                refits
+                or width > 100
+                or classes > 30
+                or rows * width > (200_000 if one_fit else 10_000)
+            ):
+                raise TooHeavyError
+
+
+def _take(tables: Iterator[Table], cells: int) -> tuple[list[Table], bool]:
+    """Tables until they pass so many cells, and whether they ran out first."""
+    taken = []
+    for table in tables:
+        taken.append(table)
+        if (cells := cells - len(table) * len(table.names)) < 0:
+            return taken, False
+    return taken, True

@@ -1,0 +1,50 @@
+"""A posted table with its options, before either has been read."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from separatrix_service.limits import Limits
+from separatrix_service.options import Options, OptionSet, Texts
+from separatrix_service.tables import (
+    ColumnHints,
+    FileOptions,
+    Format,
+    Source,
+    Table,
+    read_json,
+    read_table,
+)
+
+Own = TypeVar("Own", bound=FileOptions)
+
+
+@dataclass(slots=True)
+class Upload:
+    source: Source
+    texts: Texts = ()
+    values: dict[str, Any] = field(default_factory=dict)
+    """The JSON part of a multipart body."""
+
+    def content(self) -> bytes:
+        data = self.source.data
+        return data if isinstance(data, bytes) else data.read_bytes()
+
+    def open(self, accepted: OptionSet[Own], limits: Limits) -> tuple[Options[Own], Table | Source]:
+        """The options; and the table if it is JSON, which has to be read to get at them."""
+        if self.source.format is not _JSON:
+            return accepted.parse(self.texts, self.values), self.source
+        table, inside = read_json(self.content(), limits)
+        options = accepted.parse(self.texts, *((inside, self.values) if self.values else (inside,)))
+        return options, table.with_options(options.own) if options.own.model_fields_set else table
+
+    def read(
+        self, accepted: OptionSet[Own], limits: Limits, hints: Callable[[Own], ColumnHints]
+    ) -> tuple[Options[Own], Table]:
+        options, table = self.open(accepted, limits)
+        if isinstance(table, Source):
+            table = read_table(table, options.own, limits, hints(options.own))
+        return options, table
+
+
+_JSON = Format.JSON  # Looking up a member of an enumeration is slow.

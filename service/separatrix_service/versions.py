@@ -1,0 +1,126 @@
+"""A stored version: a model with the columns that feed it, as a payload and as a card."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import separatrix
+from separatrix import Dataset, Model, Notice, PublishedScore
+from separatrix_service.limits import Limits
+from separatrix_service.options import LabelOptions
+from separatrix_service.store import Card, Payload
+from separatrix_service.tables import (
+    ColumnHints,
+    ColumnOptions,
+    Labelled,
+    Schema,
+    Table,
+    labelled,
+    match_labels,
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Version:
+    """`name` and `number` are empty until it has been stored."""
+
+    model: Model | PublishedScore
+    schema: Schema
+    columns: dict[str, Any] = field(default_factory=dict)
+    """The column options that it was trained with."""
+    name: str = ""
+    number: int = 0
+
+    @classmethod
+    def from_payload(cls, name: str, number: int, payload: Payload) -> Self:
+        model = separatrix.from_state(payload["model"], trusted=True)
+        model = separatrix.with_evidence(model, payload["evidence"])
+        return cls(model, Schema.from_state(payload["schema"]), payload["columns"], name, number)
+
+    def payload(self) -> Payload:
+        return {
+            "model": separatrix.to_state(self.model),
+            "evidence": separatrix.to_evidence(self.model),
+            "schema": self.schema.to_state(),
+            "columns": self.columns,
+        }
+
+    def export(self) -> dict[str, Any]:
+        """The model as portable data, with none of the row-level evidence."""
+        state = separatrix.to_state(self.model)
+        return (
+            state | {"schema": self.schema.to_state()} if isinstance(self.model, Model) else state
+        )
+
+    def card(self) -> Card:
+        card, schema = self.model.card(), self.schema
+        card["options"] |= self.columns
+        if "selected" in card:
+            card["selected"] = [name for name in schema.features if name not in self.unused]
+        return card | {
+            "features": schema.features,
+            "levels": schema.levels,
+            "target": schema.target,
+        }
+
+    def with_warnings(self, notices: list[Notice]) -> Self:
+        model = self.gaussian("warnings")
+        return replace(self, model=replace(model, warnings=(*notices, *model.warnings)))
+
+    def gaussian(self, wanted: str) -> Model:
+        """The model, for something that a published score cannot give."""
+        if isinstance(self.model, PublishedScore):
+            raise separatrix.no_probabilities(wanted)
+        return self.model
+
+    @cached_property
+    def unused(self) -> frozenset[str]:
+        """The features that selection left out, which a table need not have."""
+        if isinstance(self.model, PublishedScore):
+            return frozenset()
+        used = {self.schema.features[self.schema.blocks[term]] for term in self.model.pipeline.used}
+        return frozenset(self.schema.features) - used
+
+    @cached_property
+    def work_per_value(self) -> int:
+        """Roughly the multiplications that scoring costs, for each value of a row."""
+        if isinstance(self.model, PublishedScore):
+            return 1
+        return max(1, self.model.pipeline.work_per_row // len(self.schema.features))
+
+    def label_hints(self, options: LabelOptions) -> ColumnHints:
+        return ColumnHints.of(self._column_options(options), self.schema)
+
+    def labelled_rows(
+        self, table: Table, options: LabelOptions, limits: Limits
+    ) -> tuple[Dataset, list[Notice]]:
+        """More rows for this model, whose labels are matched to its classes where they can be."""
+        columns = self._column_options(options)
+        rows = labelled(table, self.schema, columns, limits, self.unused)
+        data = dataset_of(rows, self.schema, list(self.model.classes), columns)
+        classes = len({*data.classes, *self.model.classes})
+        limits.check("max_classes", classes, "classes", "Check `target`")
+        message = f"{rows.unlabelled:,} rows without a label were dropped."
+        return data, [Notice("unlabelled_rows", message)] if rows.unlabelled else []
+
+    def _column_options(self, options: LabelOptions) -> ColumnOptions:
+        case = options.label_case or self.columns.get("label_case")
+        return ColumnOptions(target=options.target, weights=options.weights, label_case=case)
+
+
+def dataset_of(
+    rows: Labelled, schema: Schema, classes: list[str], options: ColumnOptions
+) -> Dataset:
+    """The rows as the core takes them, coded against those classes that they have."""
+    names = match_labels(rows.labels, classes, options.label_case)
+    data = Dataset.checked(
+        rows.x,
+        rows.codes,
+        names,
+        schema.terms,
+        rows.weights,
+        rows.groups,
+        rows.row_numbers,
+        schema.blocks if schema.levels else None,
+    )
+    return data.with_classes(separatrix.in_class_order(set(names)))

@@ -97,6 +97,9 @@ class Store:
         numbers = sorted(state.versions)
         return Page(self._listed(state, numbers[offset : offset + limit]), len(numbers))
 
+    def numbers(self, name: str) -> list[int]:
+        return sorted(self._state(name).versions)
+
     def repeated(self, name: str, key: str | None, fingerprint: str | None = None) -> int | None:
         """The version that `commit` would return for this idempotency key, if there is one.
 

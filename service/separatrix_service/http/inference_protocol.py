@@ -1,0 +1,198 @@
+"""The Open Inference Protocol (KServe V2) over REST, with Triton's binary tensors."""
+
+import json
+from asyncio import to_thread
+from typing import Annotated, Any
+
+import numpy as np
+from fastapi import APIRouter, Path, Request, Response
+from numpy.typing import NDArray
+
+import separatrix
+from separatrix import Model, SeparatrixError, listed
+from separatrix_service.http import operations, tensors
+from separatrix_service.http.bodies import receive_body
+from separatrix_service.http.dependencies import Name, StoreDep
+from separatrix_service.http.metrics import record_decisions
+from separatrix_service.http.predict import INLINE_BYTES, INLINE_WORK
+from separatrix_service.http.problems import problems
+from separatrix_service.limits import Limits
+from separatrix_service.options import PREDICT
+from separatrix_service.scoring import score
+from separatrix_service.tables import Coded, Table
+from separatrix_service.tables.table import names_for, table_of
+from separatrix_service.versions import Version
+
+# Clients add these by themselves. Any other parameter has to be a decision option.
+_TRANSPORT_PARAMETERS = {"binary_data_output", "content_type", "headers", "priority", "timeout"}
+_BY_CLASS = (
+    "posterior",
+    "discriminant",
+    "log_posterior",
+    "distance",
+    "typicality",
+    "expected_cost",
+)
+_EXAMPLE = {
+    "inputs": [
+        {"name": "x", "shape": [1, 2], "datatype": "FP64", "data": [6.2, 133]},
+        {"name": "priors", "shape": [2], "datatype": "FP64", "data": [0.99, 0.01]},
+    ]
+}
+_BINARY = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
+_INFER: dict[str, Any] = {
+    "response_model": dict[str, Any],
+    "responses": {200: {"content": _BINARY}} | problems(400, 413, v2=True),
+    "openapi_extra": {
+        "requestBody": {
+            "required": True,
+            "content": {"application/json": {"schema": {"type": "object"}, "example": _EXAMPLE}},
+        }
+    },
+}
+Number = Annotated[str, Path(description="A version's number.", examples=["1"])]
+
+router = APIRouter(
+    prefix="/v2", tags=["Open Inference Protocol"], responses=problems(404, 409, 422, v2=True)
+)
+
+
+@router.get("")
+async def server_metadata() -> dict[str, Any]:
+    extensions = ["binary_tensor_data"]
+    return {"name": "separatrix", "version": separatrix.__version__, "extensions": extensions}
+
+
+@router.get("/health/live")
+async def server_live() -> dict[str, bool]:
+    return {"live": True}
+
+
+@router.get("/health/ready", responses=problems(503, v2=True))
+async def server_ready(request: Request) -> dict[str, bool]:
+    await operations.ready(request)
+    return {"ready": True}
+
+
+@router.get("/models/{name}/ready")
+def model_ready(name: Name, request: Request) -> dict[str, Any]:
+    """Loads the active version, and answers 200 if it can score."""
+    return {"name": request.app.state.models.get(name).name, "ready": True}
+
+
+@router.get("/models/{name}/versions/{number}/ready")
+def version_ready(name: Name, number: Number, request: Request) -> dict[str, Any]:
+    return model_ready(f"{name}@{number}", request)
+
+
+@router.get("/models/{name}")
+def model_metadata(name: Name, request: Request, store: StoreDep) -> dict[str, Any]:
+    """The tensors' shapes. `parameters` names their columns, as JSON text."""
+    version: Version = request.app.state.models.get(name)
+    model, schema = version.model, version.schema
+    classes = len(model.classes)
+    inputs = [_described("x", "BYTES" if schema.levels else "FP64", len(schema.features))]
+    outputs = [_described("class", "BYTES"), _described("canonical", "FP64", len(model.axes))]
+    if isinstance(model, Model):
+        inputs.append(_described("priors", "FP64", classes) | {"optional": True})
+        outputs += [_described(output, "FP64", classes) for output in _BY_CLASS]
+        outputs.append(_described("contributions", "FP64", classes, len(schema.terms) + 1))
+    names = {"features": schema.features, "terms": schema.terms, "classes": model.classes}
+    return {
+        "name": version.name,
+        "versions": [str(number) for number in store.numbers(version.name)],
+        "platform": "separatrix",
+        "inputs": inputs,
+        "outputs": outputs,
+        "parameters": {key: json.dumps(value) for key, value in names.items()},
+    }
+
+
+@router.get("/models/{name}/versions/{number}")
+def version_metadata(
+    name: Name, number: Number, request: Request, store: StoreDep
+) -> dict[str, Any]:
+    return model_metadata(f"{name}@{number}", request, store)
+
+
+@router.post("/models/{name}/infer", **_INFER)
+async def infer(name: Name, request: Request) -> Response:
+    """Score the input `x`, (rows, features), under the optional input `priors`.
+
+    `priors` is (classes) or (rows, classes), in the order of the model's classes. Other decision
+    options go in `parameters`. The output `class` is empty where the model abstains.
+    """
+    state = request.app.state
+    version = state.models.peek(name) or await to_thread(state.models.get, name)
+    body: Any = await receive_body(request.receive)
+    work = version, body, request.headers.get(tensors.JSON_LENGTH), state.settings
+    light = len(body) <= min(INLINE_BYTES, 2 * INLINE_WORK // version.work_per_value)
+    decided, response = _answer(*work) if light else await to_thread(_answer, *work)
+    record_decisions(version.name, version.model.classes, decided)
+    return response
+
+
+@router.post("/models/{name}/versions/{number}/infer", **_INFER)
+async def infer_with_version(name: Name, number: Number, request: Request) -> Response:
+    return await infer(f"{name}@{number}", request)
+
+
+def _described(name: str, datatype: str, *widths: int) -> dict[str, Any]:
+    return {"name": name, "datatype": datatype, "shape": [-1, *widths]}
+
+
+def _answer(
+    version: Version, body: bytes, json_length: str | None, limits: Limits
+) -> tuple[NDArray[Any], Response]:
+    request, inputs = tensors.read_request(body, json_length, limits)
+    if "x" not in inputs or inputs.keys() - {"x", "priors"}:
+        raise SeparatrixError(
+            "unknown_input", f"The inputs are 'x' and optionally 'priors', not {listed(inputs)}."
+        )
+    classes, given = version.model.classes, request.parameters or {}
+    options = [{key: value for key, value in given.items() if key not in _TRANSPORT_PARAMETERS}]
+    if request.outputs:
+        options.append({"outputs": [output.name for output in request.outputs]})
+    if "priors" in inputs:
+        options.append({"priors": _priors(inputs["priors"], classes)})
+    own, decision = PREDICT.parse((), *options)
+    if own.model_fields_set:
+        raise SeparatrixError(
+            "unknown_option", f"{listed(own.model_fields_set)} applies only under /v1."
+        )
+    answer = score(version, _table(np.atleast_2d(inputs["x"])), decision, limits).answer
+    parameters = {"classes": json.dumps(classes)}
+    if answer.warnings:
+        parameters["warnings"] = json.dumps([notice._asdict() for notice in answer.warnings])
+    content, headers = tensors.write_response(
+        request,
+        {
+            "model_name": version.name,
+            "model_version": str(version.number),
+            "parameters": parameters,
+        },
+        {
+            name: Coded(answer.decided, classes) if name == "class" else getattr(answer, name)
+            for name in answer.outputs
+        },
+    )
+    return answer.decided, Response(content, headers=headers)
+
+
+def _table(x: NDArray[Any]) -> Table:
+    if x.dtype != object:
+        return Table.from_matrix(x)
+    table = table_of(names_for(x.shape[1], None), x.T.tolist(), range(1, len(x) + 1))
+    table.named = False
+    return table
+
+
+def _priors(tensor: NDArray[Any], classes: tuple[str, ...]) -> dict[str, Any]:
+    if tensor.shape[-1] != len(classes) or tensor.dtype == object:
+        raise SeparatrixError(
+            "invalid_priors",
+            f"priors needs a number for each of {listed(classes)}, in that order: "
+            "once, or for every row.",
+        )
+    rows = np.atleast_2d(tensor).astype(np.float64)
+    return dict(zip(classes, rows[0].tolist() if len(rows) == 1 else rows.T, strict=True))

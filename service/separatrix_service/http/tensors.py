@@ -1,0 +1,183 @@
+"""The Open Inference Protocol's messages, with tensors as JSON or as bytes that follow it."""
+
+import math
+import re
+from itertools import chain
+from typing import Annotated, Any, Literal, get_args
+
+import msgspec
+import numpy as np
+import orjson
+from numpy.typing import NDArray
+
+from separatrix import SeparatrixError, listed
+from separatrix_service.errors import UnreadableError
+from separatrix_service.limits import Limits
+from separatrix_service.tables import Coded
+from separatrix_service.tables.json_bodies import check_nesting, check_size
+
+JSON_LENGTH = "inference-header-content-length"
+Datatype = Literal[
+    "BOOL", "INT8", "INT16", "INT32", "INT64", "UINT8", "UINT16", "UINT32", "UINT64",
+    "FP16", "FP32", "FP64", "BYTES",
+]  # fmt: skip
+_DTYPES = {
+    name: np.dtype(name.lower().replace("fp", "float")).newbyteorder("<")
+    for name in get_args(Datatype)
+}
+_CELLS: dict[str, Any] = {"BOOL": bool, "BYTES": str | float | None}
+_NESTED = re.compile(rb"\[\s*\[")
+Size = Annotated[int, msgspec.Meta(ge=1, le=2**40)]
+
+
+class Parameters(msgspec.Struct, frozen=True):
+    binary_data_size: Size | None = None
+    binary_data: bool | None = None
+
+
+class Input(msgspec.Struct):
+    name: str
+    shape: Annotated[list[Size], msgspec.Meta(min_length=1, max_length=2)]
+    datatype: Datatype
+    parameters: Parameters | None = None
+    data: msgspec.Raw = msgspec.Raw(b"null")
+
+
+class Output(msgspec.Struct):
+    name: str
+    parameters: Parameters | None = None
+
+
+class InferRequest(msgspec.Struct):
+    inputs: Annotated[list[Input], msgspec.Meta(min_length=1, max_length=2)]
+    id: str | None = None
+    parameters: dict[str, Any] | None = None
+    outputs: list[Output] | None = None
+
+    def wants_binary(self, name: str) -> bool:
+        for output in self.outputs or ():
+            own = output.parameters.binary_data if output.parameters else None
+            if output.name == name and own is not None:
+                return own
+        return (self.parameters or {}).get("binary_data_output") is True
+
+
+def read_request(
+    body: bytes, json_length: str | None, limits: Limits
+) -> tuple[InferRequest, dict[str, NDArray[Any]]]:
+    """The request, and its inputs by name. A BYTES tensor becomes an array of objects."""
+    if json_length is not None and not re.fullmatch(r"[0-9]{1,18}", json_length):
+        raise UnreadableError("invalid_header", f"The header {JSON_LENGTH} must be a number.")
+    end = len(body) if json_length is None else min(int(json_length), len(body))
+    check_size(end, limits)
+    request: InferRequest = _decode(memoryview(body)[:end], InferRequest, "The request")
+    check_nesting(request.parameters, limits)
+    arrays = {}
+    for tensor in request.inputs:
+        count = math.prod(tensor.shape)
+        limits.check("max_cells", count, "values in a tensor", "Send fewer rows at a time")
+        if tensor.parameters and (size := tensor.parameters.binary_data_size):
+            values = _from_bytes(tensor, memoryview(body)[end : end + size])
+            end += size
+        else:
+            values = _from_json(tensor)
+        if len(values) != count or tensor.name in arrays:
+            raise _misshapen(tensor)
+        arrays[tensor.name] = values.reshape(tensor.shape)
+    if end != len(body):
+        raise UnreadableError(
+            "invalid_tensor",
+            f"The body has {len(body):,} bytes, but its JSON and each binary_data_size add up "
+            f"to {end:,}. Correct the sizes.",
+        )
+    return request, arrays
+
+
+def write_response(
+    request: InferRequest, fields: dict[str, Any], outputs: dict[str, NDArray[Any] | Coded]
+) -> tuple[bytes, dict[str, str]]:
+    """The body and its headers. Among coded text, null is the empty string."""
+    tensors, blobs = [], []
+    for name, values in outputs.items():
+        tensor: dict[str, Any] = {"name": name}
+        if isinstance(values, Coded):
+            tensor |= {"datatype": "BYTES", "shape": values.codes.shape}
+        else:
+            tensor |= {"datatype": "FP64", "shape": values.shape}
+        if request.wants_binary(name):
+            blobs.append(_to_bytes(values))
+            tensor["parameters"] = {"binary_data_size": len(blobs[-1])}
+        elif isinstance(values, Coded):
+            tensor["data"] = _decoded([*values.values, ""], values)
+        else:
+            tensor["data"] = values.ravel()
+        tensors.append(tensor)
+    fields = fields | ({} if request.id is None else {"id": request.id}) | {"outputs": tensors}
+    text = orjson.dumps(fields, option=orjson.OPT_SERIALIZE_NUMPY)
+    if not blobs:
+        return text, {"content-type": "application/json"}
+    headers = {"content-type": "application/octet-stream", JSON_LENGTH: str(len(text))}
+    return b"".join([text, *blobs]), headers
+
+
+def _decode(text: memoryview | msgspec.Raw, kind: Any, what: str) -> Any:
+    try:
+        return msgspec.json.decode(text, type=kind)
+    except msgspec.ValidationError as error:
+        raise SeparatrixError(
+            "invalid_request", f"{what} does not follow the protocol: {str(error)[:200]}."
+        ) from None
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        raise UnreadableError(
+            "invalid_json",
+            f"{what} is not valid JSON. Send it uncompressed, with null for a missing value, "
+            f"and with the header {JSON_LENGTH} if binary tensors follow.",
+        ) from None
+
+
+def _from_json(tensor: Input) -> NDArray[Any]:
+    cell, what = _CELLS.get(tensor.datatype, float | None), f"The data of {listed([tensor.name])}"
+    if _NESTED.match(memoryview(tensor.data)):
+        rows = _decode(tensor.data, list[list[cell]], what)  # type: ignore[valid-type]
+        if set(map(len, rows)) != {tensor.shape[-1]}:
+            raise _misshapen(tensor)
+        cells = list(chain.from_iterable(rows))
+    else:
+        cells = _decode(tensor.data, list[cell], what)  # type: ignore[valid-type]
+    return np.array(cells, object if tensor.datatype == "BYTES" else np.float64)
+
+
+def _from_bytes(tensor: Input, raw: memoryview) -> NDArray[Any]:
+    try:
+        if tensor.datatype != "BYTES":
+            return np.frombuffer(raw, _DTYPES[tensor.datatype])
+        cells, end = [], 0
+        for _ in range(math.prod(tensor.shape)):  # Each is four bytes of length, and then UTF-8.
+            start = end + 4
+            if (end := start + int.from_bytes(raw[end:start], "little")) > len(raw):
+                break
+            cells.append(str(raw[start:end], "utf-8"))
+        if end == len(raw):
+            return np.array(cells, object)
+    except ValueError:
+        pass
+    raise _misshapen(tensor)
+
+
+def _to_bytes(values: NDArray[Any] | Coded) -> bytes:
+    if not isinstance(values, Coded):
+        return values.astype(_DTYPES["FP64"], order="C", copy=False).tobytes()
+    texts = [str(text).encode() for text in (*values.values, "")]
+    return b"".join(_decoded([len(text).to_bytes(4, "little") + text for text in texts], values))
+
+
+def _decoded(meanings: list[Any], column: Coded) -> list[Any]:
+    return np.array(meanings, object)[column.codes].tolist()
+
+
+def _misshapen(tensor: Input) -> SeparatrixError:
+    return SeparatrixError(
+        "invalid_tensor",
+        f"The input {listed([tensor.name])} must be sent once, with the {tensor.datatype} values "
+        f"of its shape {tensor.shape} in row-major order.",
+    )

@@ -7,6 +7,7 @@ import numpy as np
 from separatrix.analysis.study import NotApplicableError, Part, Study
 from separatrix.data.arrays import Floats
 from separatrix.data.scatter import DenseScatter
+from separatrix.decision.rule import Rule
 from separatrix.distributions import rao_f
 
 
@@ -63,10 +64,14 @@ def bootstrap(study: Study) -> Part:
     }
 
 
-def canonical_map(study: Study) -> Part:
+def canonical_map(study: Study, rule: Rule) -> Part:
     """What a plot of the first two axes needs; the points only if the rows were seen."""
     axes = study.axes.scaling[:2]
     found: Part = {"centroids": study.axes.centroids[:, :2], "covariances": _on_axes(study, axes)}
+    if study.axes.centroids.shape == (2, 1):
+        first, second = study.axes.centroids[:, 0]
+        found["cutoff"] = (first + second) / 2 + study.evidence_needed(rule) / (first - second)
+        found["is_model_rule"] = study.is_the_model
     return found | (study.model.diagnostics or {}).get("points", {})
 
 

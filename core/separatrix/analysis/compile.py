@@ -12,6 +12,8 @@ from separatrix.errors import SeparatrixError
 from separatrix.model import Model
 from separatrix.plain import plain, whole
 
+PREVALENCES = np.array([0.1, 0.2, 0.5, 1, 2, 3, 4, *range(5, 96, 5), 97, 98, 99, 99.5, 99.9]) / 100
+
 
 def analyse(model: Model, **options: Any) -> dict[str, Any]:
     """The study as plain data, under any `DecisionOptions`. Arrays follow its `features`."""
@@ -36,7 +38,7 @@ def analyse(model: Model, **options: Any) -> dict[str, Any]:
         "outliers": assumptions.outliers,
         "bootstrap": canonical.bootstrap,
         "validation": lambda s: _validation(s, rule),
-        "map": canonical.canonical_map,
+        "map": lambda s: canonical.canonical_map(s, rule),
     }
     found: dict[str, Any] = {
         "method": model.method,
@@ -44,6 +46,7 @@ def analyse(model: Model, **options: Any) -> dict[str, Any]:
         "classes": study.classes,
         "features": () if study.is_kernel else study.features,
         "priors": study.by_class(rule.priors[:, 0]),
+        "decision": rule.as_defaults(),
         "caveats": _caveats(study, rule),
     }
     for name, compute in parts.items():
@@ -64,7 +67,24 @@ def _validation(study: Study, rule: Rule) -> Part:
         )
     at_shares = validation.under(rule.override({"priors": None}))
     at_priors = at_shares if rule.prevalence is None else validation.under(rule)
-    return at_priors | {"at_sample_shares": at_shares}
+    return at_priors | {
+        "at_sample_shares": at_shares,
+        "predictive_values": _predictive_values(at_priors),
+    }
+
+
+def _predictive_values(metrics: Part) -> Part:
+    """What each class's decisions would be worth at other prevalences, with its cut-off fixed."""
+    share, found = PREVALENCES, {}
+    for name in metrics.get("roc", ()):
+        rates = metrics["per_class"][name]
+        hit, cleared = np.array([rates["sensitivity"], rates["specificity"]], dtype=float)
+        found[name] = {
+            "prevalence": share,
+            "ppv": share * hit / (share * hit + (1 - share) * (1 - cleared)),
+            "npv": (1 - share) * cleared / ((1 - share) * cleared + share * (1 - hit)),
+        }
+    return found
 
 
 def _caveats(study: Study, rule: Rule) -> list[str]:

@@ -64,7 +64,7 @@ def two_class(study: Study, rule: Rule) -> Part:
         raise NotApplicableError("This is for two classes.")
     weights = head.coefficients[0] - head.coefficients[1]
     scores, squared = study.means @ weights, weights @ (head.means[0] - head.means[1])
-    cutoff = scores.mean() + rule.log_priors[1, 0] - rule.log_priors[0, 0]
+    cutoff = scores.mean() + study.evidence_needed(rule)
     found: Part = {
         "weights": weights,
         "intercept": -cutoff,
@@ -72,6 +72,7 @@ def two_class(study: Study, rule: Rule) -> Part:
         "midpoint": scores.mean(),
         "cutoff": cutoff,
         "mahalanobis_d2": squared,
+        "is_model_rule": study.is_the_model,
     }
     try:
         study.require_full_rank()

@@ -7,6 +7,7 @@ import numpy as np
 
 from separatrix.data.arrays import Floats
 from separatrix.data.scatter import DenseScatter
+from separatrix.decision.rule import Rule
 from separatrix.gaussian.estimator import study_estimate
 from separatrix.model import Model
 
@@ -38,6 +39,25 @@ class Study:
     def eigenvalues(self) -> Floats:
         """Of the inverse within scatter times the between scatter."""
         return self.axes.spreads / self.fit.family.pooled_divisor
+
+    @property
+    def is_the_model(self) -> bool:
+        """Whether the model decides by the LDA that is studied, and not by a variant of it."""
+        own, studied = self.model.pipeline.fit, self.fit.estimator
+        same = (own.estimator.pooling, own.estimator.shrinkage) == (1, studied.shrinkage)
+        return same and own.family is self.fit.family
+
+    def evidence_needed(self, rule: Rule) -> float:
+        """Of two classes: the log-likelihood ratio above which the rule decides the first."""
+        odds = np.float64(1)
+        if rule.costs is not None:
+            regrets = (rule.costs[:, ::-1] - rule.costs).diagonal()
+            odds = regrets[1] / regrets[0] if (regrets > 0).all() else np.nan
+        elif rule.threshold is not None:
+            k, posterior = rule.threshold
+            odds = (np.float64(posterior) / (1 - posterior)) ** (1 - 2 * k)
+        temperature = self.model.pipeline.temperature if self.is_the_model else 1
+        return temperature * (np.log(odds) + rule.log_priors[1, 0] - rule.log_priors[0, 0])
 
     def by_class(self, values: Any) -> Part:
         return dict(zip(self.classes, values, strict=True))

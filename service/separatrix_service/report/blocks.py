@@ -1,0 +1,109 @@
+"""What a report is made of: tables, figures, and the reasons why one is absent."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import wraps
+from typing import Any, NamedTuple
+
+from separatrix_service.report.formats import Format, Part
+
+ROWS, COLUMNS = 40, 8
+"""What fits a printed page."""
+
+
+class Column(NamedTuple):
+    heading: str
+    values: Sequence[Any]
+    form: Format | None = None
+    """None for a column of names."""
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    headings: list[str]
+    rows: list[list[str]]
+    labels: int
+    """How many of the first columns hold names."""
+    note: str = ""
+    shades: list[list[float]] = field(default_factory=list)
+    """From 0 to 1, for each cell after the labels."""
+    kind = "table"
+
+
+class Key(NamedTuple):
+    """One entry of a figure's legend."""
+
+    name: str
+    tag: str = ""
+    symbol: str = ""
+    colour: str = ""
+
+
+@dataclass(frozen=True)
+class Plot:
+    title: str
+    svg: str
+    note: str
+    keys: Sequence[Key] = ()
+    is_wide: bool = False
+    kind = "plot"
+
+
+@dataclass(frozen=True)
+class Absent:
+    title: str
+    reason: str
+    kind = "absent"
+
+
+Block = Table | Plot | Absent
+Blocks = Iterator[Block]
+
+
+def table(
+    title: str,
+    columns: Sequence[Column],
+    note: str = "",
+    order: Sequence[int] | None = None,
+    kept: str = "the first",
+) -> Table:
+    """A bounded table that says what it cut. If rows must go, `order` ranks them."""
+    height, labels = len(columns[0].values), sum(column.form is None for column in columns)
+    shown = range(height) if height <= ROWS else (order or range(height))[:ROWS]
+    visible, cuts = columns[: labels + COLUMNS], []
+    if height > ROWS:
+        cuts.append(f"{kept} {ROWS} of {height:,} rows")
+    if len(visible) < len(columns):
+        cuts.append(f"the first {COLUMNS} of {len(columns) - labels:,} columns")
+    if cuts:
+        note += f" Shown: {' and '.join(cuts)}; the rest is in the JSON."
+    rows = [[(form or str)(values[i]) for _, values, form in visible] for i in shown]
+    return Table(title, [column.heading for column in visible], rows, labels, note.strip())
+
+
+def picked(records: Iterable[Part], *fields: tuple[str, str, Format | None]) -> list[Column]:
+    """A column for each (heading, key, format). A record may lack a key."""
+    rows = list(records)
+    return [Column(heading, [row.get(key) for row in rows], form) for heading, key, form in fields]
+
+
+def needs(key: str, title: str) -> Callable[[Callable[..., Blocks]], Callable[[Part], Blocks]]:
+    """Pass on the analysis and one part of it, or else give the reason that the part holds."""
+
+    def decorate(build: Callable[..., Blocks]) -> Callable[[Part], Blocks]:
+        @wraps(build)
+        def guarded(analysis: Part) -> Blocks:
+            if "error" in analysis[key]:
+                yield Absent(title, analysis[key]["error"])
+            else:
+                yield from build(analysis, analysis[key])
+
+        return guarded
+
+    return decorate
+
+
+def ranked(values: Sequence[float | None]) -> list[int]:
+    """Positions from the largest value down, with the undefined last."""
+    return sorted(range(len(values)), key=lambda j: (values[j] is None, -(values[j] or 0)))

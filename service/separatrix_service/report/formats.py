@@ -1,0 +1,84 @@
+"""Numbers and names as a reader expects them. None is a figure that is undefined."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+Part = dict[str, Any]
+Format = Callable[[Any], str]
+
+UNDEFINED, MINUS = "\N{EN DASH}", "\N{MINUS SIGN}"
+NAME_LENGTH = 60
+METHODS = {
+    "lda": "linear discriminant analysis",
+    "qda": "quadratic discriminant analysis",
+    "rda": "regularised discriminant analysis",
+    "kernel": "kernel discriminant analysis",
+}
+
+
+def fixed(value: float | None, places: int = 3) -> str:
+    if value is None:
+        return UNDEFINED
+    text = f"{value:z,.{places}f}" if abs(value) < 1e9 else f"{value:.2e}"
+    return text.replace("-", MINUS)
+
+
+def number(value: float | None) -> str:
+    """Four significant digits, for a figure whose scale is unknown."""
+    if not value:
+        return fixed(value, 0)
+    if abs(value) < 1e-4:
+        return f"{value:.2e}".replace("-", MINUS)
+    return fixed(value, max(0, 3 - math.floor(math.log10(abs(value)) + 1e-9)))
+
+
+def count(value: float | None) -> str:
+    """Weights and Rao's approximation make some counts fractional."""
+    return fixed(value, 2).removesuffix(".00")
+
+
+def percent(share: float | None) -> str:
+    """Never rounded to all or nothing."""
+    if share is None:
+        return UNDEFINED
+    if 1e-12 < share < 0.001:
+        return f"{100 * share:.2g}%"
+    return ">99.9%" if 0.9995 <= share < 1 - 1e-12 else f"{share:.1%}"
+
+
+def p_value(p: float | None) -> str:
+    return "<0.001" if p is not None and p < 0.001 else fixed(p)
+
+
+def span(limits: Sequence[float | None], form: Format = percent) -> str:
+    return UNDEFINED if None in limits else " to ".join(map(form, limits))
+
+
+def apa(value: float | None, places: int = 2) -> str:
+    """A figure that cannot exceed 1, which APA style prints without its zero."""
+    return fixed(value, places).replace("0.", ".", 1)
+
+
+def apa_p(p: float | None) -> str:
+    """With its relation, as in `< .001` or `= .042`."""
+    if p is not None and not 0.001 <= p <= 0.999:
+        return "< .001" if p < 0.001 else "> .999"
+    return f"= {apa(p, 3)}"
+
+
+def short(name: str) -> str:
+    """Both ends of a long name, since either may be what tells it from another."""
+    half = NAME_LENGTH // 2
+    return name if len(name) <= NAME_LENGTH else f"{name[:half]}…{name[1 - half :]}"
+
+
+def method(name: str) -> str:
+    return METHODS[name]
+
+
+def scheme(validation: Part) -> str:
+    if validation["method"] == "holdout":
+        return f"a holdout of {validation['test_size']:.0%} of the rows"
+    kind = "leave-one-out" if validation["method"] == "loo" else f"{validation['folds']}-fold"
+    return f"{'nested ' * validation['nested']}{kind} cross-validation"

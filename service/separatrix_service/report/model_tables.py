@@ -1,0 +1,93 @@
+"""Tables of what was fitted, and of what it was chosen from."""
+
+from separatrix_service.report.blocks import Blocks, Column, picked, ranked, table
+from separatrix_service.report.formats import Part, count, fixed, number, percent
+
+CANDIDATES = 10
+BASELINES = {"majority": "Always the largest class", "logistic": "Logistic regression"}
+
+
+def classes(card: Part, analysis: Part) -> Blocks:
+    counts = list(card["class_counts"].values())
+    columns = [
+        Column("Class", analysis["classes"]),
+        Column("Rows", counts, count),
+        Column("Share", [rows / analysis["n"] for rows in counts], percent),
+        Column("Prior", list(analysis["priors"].values()), percent),
+    ]
+    yield table("Classes", columns)
+    costs = [
+        {"true": true, "decided": decided, "cost": cost}
+        for true, row in analysis["decision"].get("costs", {}).items()
+        for decided, cost in row.items()
+    ]
+    if costs:
+        fields = (
+            ("True class", "true", None),
+            ("Decided", "decided", None),
+            ("Cost", "cost", number),
+        )
+        yield table("Costs", picked(costs, *fields), "Any other is 0 if right and 1 if wrong.")
+
+
+def alternatives(card: Part) -> Blocks:
+    if baselines := (card["validation"] or {}).get("baselines"):
+        found = {"This model": card["validation"]}
+        found |= {BASELINES[name]: scores for name, scores in baselines.items()}
+        scores = ("Accuracy", "accuracy", percent), ("Log loss", "log_loss", fixed)
+        columns = [Column("Classifier", list(found)), *picked(found.values(), *scores)]
+        note = "Held out. The model is under its stored decision options; the others use none."
+        yield table("Baselines", columns, note)
+    if len(candidates := card["candidates"]) > 1:
+        best = sorted(candidates, key=lambda c: (c["log_loss"] is None, c["log_loss"]))
+        plain = [c for c in best[CANDIDATES:] if (c["pooling"], c["shrinkage"]) == (1, 0)]
+        tuned = "relative_gamma" if card["method"] == "kernel" else "pooling"
+        columns = picked(
+            best[:CANDIDATES] + plain,
+            ("Method", "method", None),
+            (tuned.replace("_", " ").capitalize(), tuned, _setting),
+            ("Shrinkage", "shrinkage", _setting),
+            ("Temperature", "temperature", fixed),
+            ("Log loss", "log_loss", number),
+        )
+        note = (
+            f"The best {len(best[:CANDIDATES])} of {len(best)} by cross-validated log loss"
+            f"{', and plain LDA' * len(plain[:1])}. The choice allows for chance, so it need not be "
+            "the first; the training options state it."
+        )
+        yield table("Candidates", columns, note)
+
+
+def options(card: Part) -> Blocks:
+    used = {
+        name: _setting(value)
+        for name, value in (card["options"] | {"temperature": card["temperature"]}).items()
+        if isinstance(value, str | int | float)
+    }
+    columns = [Column("Option", list(used)), Column("Value", list(used.values()), str)]
+    yield table("Training options", columns, "As resolved, with every automatic choice filled in.")
+
+
+def published(card: Part) -> Blocks:
+    weights, cutoffs = card["options"]["coefficients"], card["options"]["cutoffs"]
+    columns = [Column("Feature", list(weights)), Column("Coefficient", [*weights.values()], _exact)]
+    note = f"The intercept is {_exact(card['options']['intercept'])}."
+    largest = ranked([abs(weight) for weight in weights.values()])
+    yield table("Coefficients", columns, note, largest, "the largest")
+    columns = [
+        Column("Zone", card["classes"]),
+        Column("Score from", [None, *cutoffs], _exact),
+        Column("Score to", [*cutoffs, None], _exact),
+    ]
+    note = "A score on a cut-off belongs to the zone nearer the middle, or else to the higher."
+    yield table("Zones", columns, note)
+
+
+def _setting(value: float | str | None) -> str:
+    return (
+        f"{value:.4g}" if isinstance(value, float) else "estimated" if value is None else str(value)
+    )
+
+
+def _exact(value: float | None) -> str:
+    return "no limit" if value is None else f"{value:.15g}"

@@ -1,0 +1,36 @@
+"""Fill a template, so that whatever a user typed stays text."""
+
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from separatrix_service.report import formats
+
+VISIBLE = {code: 0x2400 + code for code in range(32) if code != 10} | {127: 0x2421}
+"""HTML cannot hold control characters, so each is shown as its Unicode picture."""
+VISIBLE |= dict.fromkeys([*range(0x80, 0xA0), *range(0xD800, 0xE000)], 0xFFFD)
+
+TEMPLATES = Environment(
+    loader=PackageLoader("separatrix_service.report"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    finalize=lambda value: value.translate(VISIBLE) if type(value) is str else value,
+)
+TEMPLATES.filters.update(
+    apa=formats.apa,
+    apa_p=formats.apa_p,
+    count=formats.count,
+    fixed=formats.fixed,
+    method=formats.method,
+    number=formats.number,
+    percent=formats.percent,
+    scheme=formats.scheme,
+    short=formats.short,
+    span=formats.span,
+)
+
+
+def render(template: str, **values: Any) -> str:
+    return TEMPLATES.get_template(template).render(values)

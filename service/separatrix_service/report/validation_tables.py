@@ -1,0 +1,119 @@
+"""Tables of how the model fared on held-out rows."""
+
+import heapq
+
+from separatrix_service.report.blocks import (
+    COLUMNS,
+    ROWS,
+    Absent,
+    Blocks,
+    Column,
+    Table,
+    needs,
+    picked,
+    ranked,
+    table,
+)
+from separatrix_service.report.formats import Format, Part, count, fixed, number, percent, span
+
+MISTAKES = 10
+METRICS: tuple[tuple[str, str, Format], ...] = (
+    ("Accuracy", "accuracy", percent),
+    ("Balanced accuracy", "balanced_accuracy", percent),
+    ("Cohen's kappa", "kappa", fixed),
+    ("AUC", "auc", fixed),
+    ("Log loss", "log_loss", fixed),
+    ("Brier score", "brier", fixed),
+    ("Expected cost", "expected_cost", fixed),
+    ("Rows decided", "coverage", percent),
+)
+RATES = {"Sensitivity": "sensitivity", "Specificity": "specificity", "PPV": "ppv", "NPV": "npv"}
+
+
+@needs("validation", "Confusion matrix")
+def confusion(analysis: Part, validation: Part) -> Blocks:
+    classes, counts = analysis["classes"], validation["confusion"]
+    if counts is None:
+        yield Absent("Confusion matrix", "There are too many classes to set each against each.")
+        return
+    names = classes[:ROWS]
+    shares = [[cell / (sum(row) or 1) for cell in row[:ROWS]] for row in counts[:ROWS]]
+    if len(classes) <= COLUMNS:
+        cells = [list(map(count, row)) for row in counts]
+        headings, note = names, "Counts of held-out rows; columns are the decided class."
+    else:
+        cells = [[f"{max(100 * s, 1):.0f}" if s else "" for s in row] for row in shares]
+        headings = [str(k + 1) for k in range(len(names))]
+        names = [f"{tag}. {name}" for tag, name in zip(headings, names, strict=True)]
+        note = "Per cent of each class's held-out rows; columns are the decided class, by number."
+    if len(classes) > ROWS:
+        note += f" Shown: the first {ROWS} of {len(classes):,} classes; the rest is in the JSON."
+    if validation["abstained"]:
+        note += f" The model abstained on {count(validation['abstained'])} more rows."
+    rows = [[name, *row] for name, row in zip(names, cells, strict=True)]
+    yield Table("Confusion matrix", ["True class", *headings], rows, 1, note, shares)
+
+
+def mistakes(analysis: Part) -> Blocks:
+    classes, counts = analysis["classes"], analysis["validation"].get("confusion") or []
+    wrong = [
+        {"true": classes[i], "decided": classes[j], "rows": cell}
+        for i, row in enumerate(counts)
+        for j, cell in enumerate(row)
+        if cell and i != j
+    ]
+    if wrong and len(classes) > COLUMNS:
+        worst = heapq.nlargest(MISTAKES, wrong, key=lambda pair: pair["rows"])
+        fields = ("True class", "true", None), ("Decided", "decided", None), ("Rows", "rows", count)
+        note = f"{len(worst)} of the {len(wrong):,} kinds of mistake that were made."
+        yield table("Commonest mistakes", picked(worst, *fields), note)
+
+
+@needs("validation", "Validation")
+def performance(analysis: Part, validation: Part) -> Blocks:
+    settings = {"At the sample's shares": validation["at_sample_shares"]}
+    if "priors" in analysis["decision"]:
+        settings["At the priors given"] = validation
+    columns = [Column("Measure", [name for name, _, _ in METRICS])]
+    for heading, found in settings.items():
+        cells = [_estimate(found, key, form) for _, key, form in METRICS]
+        columns.append(Column(heading, cells, str))
+    flattered = percent(validation["at_sample_shares"]["resubstitution"]["accuracy"])
+    note = f"95% intervals are in brackets. The training rows, which flatter, score {flattered}."
+    yield table("Held-out performance", columns, note)
+
+    for heading, found in settings.items():
+        rates = list(found["per_class"].values())
+        columns = [Column("Class", analysis["classes"]), *picked(rates, ("Rows", "rows", count))]
+        for name, key in RATES.items():
+            columns.append(Column(name, [_estimate(own, key, percent, "\n") for own in rates], str))
+        columns += picked(rates, ("F1", "f1", fixed))
+        worst = ranked([-(own["f1"] or 0) for own in rates])
+        title = f"Rates by class, {heading.lower()}"
+        yield table(title, columns, "95% intervals are in brackets.", worst, "the weakest")
+    if validation.get("roc"):
+        yield _cutoffs(validation["roc"])
+
+
+def _estimate(found: Part, key: str, form: Format, gap: str = " ") -> str:
+    limits = found["intervals"].get(key, [None])
+    return form(found[key]) + ("" if None in limits else f"{gap}[{span(limits, form)}]")
+
+
+def _cutoffs(curves: Part) -> Table:
+    points = []
+    for name, curve in curves.items():
+        aims = {"Youden's index": curve["youden"]}
+        if len(curves) == 2:
+            aims |= {f"Sensitivity {float(s):.0%}": at for s, at in curve["at_sensitivity"].items()}
+        points += [point | {"class": name, "aim": aim} for aim, point in aims.items()]
+    columns = picked(
+        points,
+        ("Class", "class", None),
+        ("Aim", "aim", None),
+        ("Posterior from", "threshold", number),
+        ("Sensitivity", "sensitivity", percent),
+        ("Specificity", "specificity", percent),
+    )
+    note = "Each was chosen on the held-out rows that judge it, so its rates are a little high."
+    return table("Cut-offs", columns, note)

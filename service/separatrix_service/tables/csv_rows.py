@@ -1,0 +1,185 @@
+"""CSV rows. pyarrow parses each chunk; only one with uneven lines is first tidied in Python."""
+
+import csv
+import io
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from separatrix import SeparatrixError, listed
+from separatrix_service.limits import Limits
+from separatrix_service.tables.arrow_columns import from_arrow, translated
+from separatrix_service.tables.cells import NA_MARKS, looks_numeric
+from separatrix_service.tables.csv_layout import Layout, read_layout
+from separatrix_service.tables.csv_text import (
+    MIB,
+    Chunk,
+    blocks,
+    chunks,
+    refuse_bomb,
+    wrong_encoding,
+)
+from separatrix_service.tables.hints import ColumnHints
+from separatrix_service.tables.options import FileOptions
+from separatrix_service.tables.source import Format, Source, Span
+from separatrix_service.tables.table import Integers, Table, check_shape
+
+_BYTES_PER_CELL = 8
+_BLOCK_BYTES_PER_COLUMN = 4096  # pyarrow's cost per column per block dwarfs that of a few rows.
+
+
+def csv_spans(
+    source: Source, options: FileOptions, limits: Limits, hints: ColumnHints, size: int
+) -> list[tuple[Span, int]]:
+    """Runs of whole rows of about `size` bytes. Only a scan can tell where quotes are closed."""
+    if not (layout := read_layout(source, options, limits, hints)):
+        return []
+    spans, start, stop, first, line = [], 0, layout.skip, layout.first_line, layout.first_line
+    pieces = blocks(source, None, limits, min(size, 8 * MIB))
+    for chunk, _, last in chunks(source, pieces, layout.skip, layout.delimiter, whole=False):
+        stop, line = stop + len(chunk.view), line + _line_ends(chunk)
+        if stop - start >= size or last:
+            spans.append((Span(start, stop, first), stop - start))
+            start, first = stop, line
+    return spans
+
+
+def csv_batches(
+    source: Source,
+    options: FileOptions,
+    limits: Limits,
+    hints: ColumnHints,
+    span: Span | None,
+    cells: int | None,
+) -> Iterator[Table]:
+    if source.format is Format.CSV_GZIP and limits.max_inflated_bytes < 2**62:
+        refuse_bomb(source, limits)
+    if not (layout := read_layout(source, options, limits, hints)):
+        return
+    start, stop, line = span or Span(0, source.size, layout.first_line)
+    width, reported, rows = len(layout.names), start, 0
+    size = None if cells is None else cells * _BYTES_PER_CELL
+    with closing(blocks(source, options.encoding, limits, size, start, stop)) as pieces:
+        skip = 0 if start else layout.skip
+        for chunk, position, last in chunks(source, pieces, skip, layout.delimiter, size is None):
+            ends_file = last and stop == source.size
+            if ends_file:
+                chunk = _without_footer(chunk, layout)
+                if (opened := chunk.open_quote(layout.delimiter)) is not None:
+                    line += _line_ends(replace(chunk, stop=opened))
+                    raise source.unreadable("CSV", f"the quote in row {line} is never closed")
+            line_ends = _line_ends(chunk)
+            check_shape(rows := rows + line_ends + ends_file, width, limits)
+            with translated(source, "CSV"):
+                try:
+                    table = _table(
+                        chunk, range(line, line + line_ends + ends_file), layout, hints, source
+                    )
+                except UnicodeError:
+                    raise wrong_encoding(source, options.encoding) from None
+            table.notation, table.source_bytes = layout.notation, position - reported
+            line, reported = line + line_ends, position
+            yield table
+
+
+def _line_ends(chunk: Chunk) -> int:
+    return chunk.count(b"\n") or chunk.count(b"\r")
+
+
+def _without_footer(chunk: Chunk, layout: Layout) -> Chunk:
+    """Drop the final line end, and the empty rows and one-cell notes below the table."""
+    data, stop, delimiter = chunk.data, chunk.stop, layout.delimiter.encode()
+    for _ in range(MIB):
+        start = max(data.rfind(b"\n", chunk.start, stop) + 1, chunk.start)
+        start = max(data.rfind(b"\r", start, stop) + 1, start)
+        line = data[start:stop]
+        is_note = (
+            len(layout.names) > 2
+            and start > chunk.start
+            and delimiter not in line
+            and b'"' not in line
+            and not looks_numeric(line.decode(errors="replace").strip())
+        )
+        if stop == chunk.start or (line.strip(b" \t\x1a" + delimiter) and not is_note):
+            break
+        stop = max(start - 1, chunk.start)
+    return replace(chunk, stop=stop)
+
+
+def _table(chunk: Chunk, lines: range, layout: Layout, hints: ColumnHints, source: Source) -> Table:
+    quoted = chunk.data.find(b'"', chunk.start, chunk.stop) >= 0
+    numbers: range | Integers = lines
+    data = None
+    if not layout.padded:
+        with suppress(pa.ArrowInvalid):
+            data = _parse(chunk.view, layout, hints, quoted)
+    if data is None or len(data) != len(lines):
+        tidied, numbers = _tidied(chunk, lines.start, layout, source)
+        if not len(numbers):
+            return Table(layout.names, np.empty((0, len(layout.names))), {}, numbers)
+        data = _parse(memoryview(tidied), layout, hints, quoted=True)
+    return from_arrow(data, hints.text, numbers, layout.names)
+
+
+def _parse(text: memoryview, layout: Layout, hints: ColumnHints, quoted: bool) -> pa.Table:
+    keys, notation = list(map(str, range(len(layout.names)))), layout.notation
+    block = min(max(2 * MIB, len(keys) * _BLOCK_BYTES_PER_COLUMN), 1024 * MIB)
+    # Where a point may group thousands, no fraction passes for a plain number.
+    decimal = notation.decimal or ("\x7f" if notation.points_may_group else ".")
+
+    def read(types: dict[str, pa.DataType], block: int) -> pa.Table:
+        return pyarrow.csv.read_csv(
+            pa.BufferReader(pa.py_buffer(text)),
+            pyarrow.csv.ReadOptions(
+                use_threads=len(text) > block, block_size=block, column_names=keys
+            ),
+            pyarrow.csv.ParseOptions(delimiter=layout.delimiter, newlines_in_values=quoted),
+            pyarrow.csv.ConvertOptions(
+                column_types=types,
+                null_values=["", *NA_MARKS & notation.na_values],
+                true_values=[],
+                false_values=[],
+                decimal_point=decimal,
+                check_utf8=False,  # Checked later, once for each distinct value.
+            ),
+        )
+
+    number, string = pa.float64(), pa.string()
+    guessed = {
+        key: number if plain else string for key, plain in zip(keys, layout.numeric, strict=True)
+    }
+    try:
+        return read(guessed, block)
+    except pa.ArrowInvalid:  # Some column is not all numbers after all, or a row is very long.
+        known = {key: kind for key, kind in guessed.items() if kind == string}
+        return read(known, max(block, min(len(text) + 1, 128 * MIB)))
+
+
+def _tidied(
+    chunk: Chunk, first_line: int, layout: Layout, source: Source
+) -> tuple[bytes, Integers]:
+    """The rows without blank lines or spare delimiters, and the line on which each starts."""
+    width, output = len(layout.names), io.StringIO()
+    needed = max((at + 1 for at, name in enumerate(layout.names) if name), default=0)
+    lines = io.TextIOWrapper(io.BytesIO(chunk.view), "utf-8", newline="")
+    reader = csv.reader(lines, delimiter=layout.delimiter, skipinitialspace=True)
+    writer = csv.writer(output, delimiter=layout.delimiter)
+    numbers, line = [], first_line
+    for cells in reader:
+        if len(cells) == width > 1 or cells == [""] * width or any(map(str.strip, cells)):
+            if len(cells) < needed or any(map(str.strip, cells[width:])):
+                origin = f" of {listed([source.name])}" if source.name else ""
+                raise SeparatrixError(
+                    "ragged_row",
+                    f"Row {line}{origin} has {len(cells):,} cells, but the header has {width:,}. "
+                    "Give it one for each column, with quotes around any that holds the "
+                    "delimiter; or set `delimiter`.",
+                )
+            writer.writerow(cells[:width] + [""] * (width - len(cells)))
+            numbers.append(line)
+        line = first_line + reader.line_num
+    return output.getvalue().encode(), np.array(numbers, np.int64)

@@ -1,0 +1,76 @@
+"""What a user can say about a file and about its columns."""
+
+import codecs
+import io
+from typing import Literal
+
+from pydantic import BaseModel, Field, field_validator
+
+Decimal = Literal[".", ","]
+LabelCase = Literal["merge", "keep"]
+
+_NOT_FOR_FILES = {"idna", "punycode", "raw-unicode-escape", "undefined", "unicode-escape"}
+
+
+class FileOptions(BaseModel):
+    encoding: str | None = Field(
+        None, description="Encoding of a CSV file that is not UTF-8, such as cp1252 or utf-16."
+    )
+    delimiter: str | None = Field(
+        None, description="The character between CSV cells, or `tab`. Detected by default."
+    )
+    decimal: Decimal | None = Field(
+        None, description="The decimal mark, `.` or `,`. Detected by default."
+    )
+    sheet: str | None = Field(
+        None, description="The xlsx sheet. By default, the first that has the columns needed."
+    )
+    na_values: list[str] | None = Field(
+        None,
+        description="Cells that mean a missing value, such as -999. "
+        "Once given, NA and its like are ordinary classes and levels unless listed.",
+    )
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, encoding: str | None) -> str | None:
+        if encoding is None:
+            return None
+        try:
+            if (name := codecs.lookup(encoding).name) not in _NOT_FOR_FILES:
+                io.TextIOWrapper(io.BytesIO(), name)  # Refuses codecs such as zlib.
+                return name
+        except (LookupError, ValueError):
+            pass
+        raise ValueError("must be a text encoding, such as cp1252 or utf-16")
+
+    @field_validator("delimiter")
+    @classmethod
+    def _one_character(cls, delimiter: str | None) -> str | None:
+        if delimiter in ("tab", "\\t"):
+            return "\t"
+        if delimiter is None or (
+            len(delimiter) == 1 and delimiter.isascii() and delimiter not in '"\r\n\0\x7f'
+        ):
+            return delimiter
+        raise ValueError("must be `tab` or one ASCII character other than a quote or line end")
+
+
+class ColumnOptions(BaseModel):
+    target: str | None = Field(None, description="The column that holds each row's class.")
+    features: list[str] | None = Field(
+        None, description="The columns to classify by. By default, every other usable column."
+    )
+    exclude: list[str] | None = Field(None, description="Columns that are not features.")
+    categories: list[str] | None = Field(
+        None, description="Columns to read as categories, even if their cells look like numbers."
+    )
+    weights: str | None = Field(None, description="The column of row frequencies.")
+    groups: str | None = Field(
+        None, description="A column whose equal values keep their rows in one fold."
+    )
+    label_case: LabelCase | None = Field(
+        None,
+        description="Whether to `merge` or `keep` labels, and levels of a category, that differ "
+        "only in letter case. By default they are refused.",
+    )

@@ -1,0 +1,84 @@
+"""Parquet files, checked against the limits from their footer before any page is read."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from separatrix_service.limits import Limits
+from separatrix_service.tables.arrow_columns import from_arrow, open_arrow, translated
+from separatrix_service.tables.hints import ColumnHints
+from separatrix_service.tables.source import Source, Span
+from separatrix_service.tables.table import Table, check_inflated, check_shape
+
+
+def parquet_spans(source: Source, limits: Limits, size: int) -> list[tuple[Span, int]]:
+    """Runs of row groups of about `size` bytes, each with its share of the file's bytes."""
+    with translated(source, "Parquet"), open_arrow(source) as file:
+        counts = _checked_row_counts(pq.read_metadata(file), limits)
+    spans, start, done, rows, total = [], 0, 0, 0, max(sum(counts), 1)
+    for stop, count in enumerate(counts, 1):
+        rows += count
+        share = source.size * rows // total - source.size * done // total
+        if share >= size or stop == len(counts):
+            spans.append((Span(start, stop, done + 1), share))
+            start, done = stop, rows
+    return spans
+
+
+def parquet_batches(
+    source: Source,
+    limits: Limits,
+    hints: ColumnHints,
+    span: Span | None,
+    size: int,
+    cells: int | None,
+) -> Iterator[Table]:
+    with translated(source, "Parquet"), open_arrow(source) as file:
+        metadata = pq.read_metadata(file)
+        counts = _checked_row_counts(metadata, limits)
+        start, stop, first = span or Span(0, len(counts), 1)
+        if not (total := sum(counts[start:stop])) or not metadata.num_columns:
+            return
+        schema = metadata.schema.to_arrow_schema()
+        # Left as a dictionary, a long text repeated a million times is held once.
+        texts = [field.name for field in schema if field.type in _BYTE_ARRAYS]
+        parquet = pq.ParquetFile(
+            file,
+            metadata=metadata,
+            read_dictionary=texts,
+            pre_buffer=False,
+            buffer_size=0 if cells is None or len(schema) > 1000 else 2**16,
+        )
+        groups = range(start, stop)
+        if cells is None:
+            pieces = [parquet.read_row_groups(groups)]
+        else:
+            batches = parquet.iter_batches(max(cells // len(schema), 1), groups)
+            pieces = (pa.Table.from_batches([batch]) for batch in batches)  # type: ignore[assignment]
+        done = 0
+        for piece in pieces:
+            table = from_arrow(piece, hints.text, range(first + done, first + done + len(piece)))
+            for position, column in table.coded.items():
+                if column.kind == "category" and schema.field(position).type in _BYTE_ARRAYS:
+                    table.coded[position] = replace(column, kind="text")
+            table.source_bytes = size * (done + len(piece)) // total - size * done // total
+            done += len(piece)
+            yield table
+
+
+_BYTE_ARRAYS = {pa.string(), pa.large_string(), pa.binary(), pa.large_binary()}
+
+
+def _checked_row_counts(metadata: pq.FileMetaData, limits: Limits) -> list[int]:
+    groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
+    if any(group.num_rows < 0 for group in groups):
+        raise ValueError("a row group has a negative length")
+    check_shape(sum(group.num_rows for group in groups), metadata.num_columns, limits)
+    check_inflated(sum(group.total_byte_size for group in groups), limits)
+    # A list column can hold any number of values in a single row.
+    schema = metadata.schema
+    lists = [at for at in range(len(schema)) if schema.column(at).max_repetition_level]
+    check_shape(sum(group.column(at).num_values for group in groups for at in lists), 1, limits)
+    return [group.num_rows for group in groups]

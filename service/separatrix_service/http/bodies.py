@@ -1,6 +1,7 @@
 """Receive a posted table, in whichever of its forms, without reading it."""
 
 import io
+from asyncio import to_thread
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -87,16 +88,21 @@ async def receive_body(receive: Receive, scratch: Callable[[], Path] | None = No
         return message["body"]
     spool = Spool(scratch)
     try:
-        await _pour(receive, spool.write, message)
+        await _pour(receive, spool.write, bool(scratch), message)
     finally:
         body = spool.finish()
     return body
 
 
-async def _pour(receive: Receive, write: Callable[[bytes], object], message: Any = None) -> None:
+async def _pour(
+    receive: Receive, write: Callable[[bytes], object], to_disk: bool, message: Any = None
+) -> None:
     message = message or await receive()
     while message["type"] == "http.request":
-        write(message.get("body", b""))
+        if to_disk:  # A write may wait for the disk, and scoring must not wait with it.
+            await to_thread(write, message.get("body", b""))
+        else:
+            write(message.get("body", b""))
         if not message.get("more_body", False):
             return
         message = await receive()
@@ -141,7 +147,7 @@ class _Form:
         }
         try:
             boundary = parse_options_header(self._media_type)[1].get(b"boundary", b"")
-            await _pour(receive, MultipartParser(boundary, callbacks).write)
+            await _pour(receive, MultipartParser(boundary, callbacks).write, bool(self._scratch))
         except SeparatrixError:
             raise
         except ValueError:

@@ -7,7 +7,7 @@ import re
 from collections import Counter
 from contextlib import closing
 from dataclasses import dataclass
-from itertools import chain, pairwise
+from itertools import chain
 from typing import NamedTuple
 
 from separatrix_service.limits import Limits
@@ -102,9 +102,10 @@ def _top(source: Source, options: FileOptions, limits: Limits) -> str:
     top, line_ends = bytearray(), 0
     with closing(blocks(source, options.encoding, limits, _TOP_BYTES)) as pieces:
         for block, _ in pieces:
+            if top:  # Counted past any title, so that a very wide header is followed by rows.
+                line_ends += block.count(b"\n") or block.count(b"\r")
             top += block
-            line_ends += block.count(b"\n") or block.count(b"\r")
-            if line_ends >= 6 and len(top) >= _TOP_BYTES and top.strip():
+            if line_ends >= 3:
                 del top[max(top.rfind(b"\n"), top.rfind(b"\r")) + 1 :]
                 break
             if len(top) > LONGEST_ROW:
@@ -147,9 +148,5 @@ def _has_row_names(body: list[list[str]], quoted: bool) -> bool:
         return False
     if quoted or not any(map(looks_numeric, firsts)):
         return True
-    counting = len(firsts) > 2 and all(first.isdecimal() and len(first) < 19 for first in firsts)
-    return counting and (len(firsts) >= _TOP_ROWS // 2 or _consecutive(firsts))
-
-
-def _consecutive(numbers: list[str]) -> bool:
-    return all(int(after) == int(before) + 1 for before, after in pairwise(numbers))
+    counts = (list(map(str, range(first, first + len(body)))) for first in (0, 1))
+    return len(body) > 2 and firsts in counts

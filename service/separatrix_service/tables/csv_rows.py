@@ -28,6 +28,7 @@ from separatrix_service.tables.options import FileOptions
 from separatrix_service.tables.source import Format, Source, Span
 from separatrix_service.tables.table import Integers, Table, check_shape
 
+_MOST_NOTES = 5
 _BYTES_PER_CELL = 8
 _BLOCK_BYTES_PER_COLUMN = 4096  # pyarrow's cost per column per block dwarfs that of a few rows.
 
@@ -87,27 +88,39 @@ def csv_batches(
 
 
 def _line_ends(chunk: Chunk) -> int:
-    return chunk.count(b"\n") or chunk.count(b"\r")
+    feeds, returns = chunk.count(b"\n"), chunk.count(b"\r")
+    if feeds == returns or not feeds or not returns:
+        return feeds or returns
+    return feeds + returns - chunk.data.count(b"\r\n", chunk.start, chunk.stop)
 
 
 def _without_footer(chunk: Chunk, layout: Layout) -> Chunk:
-    """Drop the final line end, and the empty rows and one-cell notes below the table."""
-    data, stop, delimiter = chunk.data, chunk.stop, layout.delimiter.encode()
-    for _ in range(MIB):
-        start = max(data.rfind(b"\n", chunk.start, stop) + 1, chunk.start)
-        start = max(data.rfind(b"\r", start, stop) + 1, start)
-        line = data[start:stop]
-        is_note = (
-            len(layout.names) > 2
-            and start > chunk.start
-            and delimiter not in line
-            and b'"' not in line
-            and not looks_numeric(line.decode(errors="replace").strip())
-        )
-        if stop == chunk.start or (line.strip(b" \t\x1a" + delimiter) and not is_note):
+    """Drop the final line end, and the empty rows and the few one-cell notes below the table."""
+    start, delimiter = max(chunk.start, chunk.stop - MIB), layout.delimiter.encode()
+    tail = chunk.data[start : chunk.stop]
+    for notes in range(_MOST_NOTES + 1):
+        # Empty cells at the end of the last row belong to it.
+        filled = len(tail.rstrip(b" \t\r\n\x1a" + delimiter))
+        tail = tail[: filled + len(tail[filled:].splitlines()[0])] if tail[filled:] else tail
+        if not filled and start == chunk.start:
+            return replace(chunk, stop=start)
+        cut = max(tail.rfind(b"\n"), tail.rfind(b"\r"))
+        if notes == _MOST_NOTES or cut < 0 or not _is_note(tail[cut + 1 :], layout):
             break
-        stop = max(start - 1, chunk.start)
-    return replace(chunk, stop=stop)
+        tail = tail[:cut]
+    return replace(chunk, stop=start + len(tail))
+
+
+def _is_note(line: bytes, layout: Layout) -> bool:
+    """Not a row, nor one cut short, nor one written with another delimiter."""
+    text = line.decode(errors="replace")
+    return not (
+        layout.delimiter in text
+        or '"' in text
+        or looks_numeric(text.strip())
+        or len(layout.names) < 3
+        or max(map(text.count, ",;\t|")) >= len(layout.names) - 1
+    )
 
 
 def _table(chunk: Chunk, lines: range, layout: Layout, hints: ColumnHints, source: Source) -> Table:

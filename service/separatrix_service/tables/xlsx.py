@@ -43,7 +43,7 @@ def read_xlsx(source: Source, options: FileOptions, limits: Limits, hints: Colum
             lengths = _shared_lengths(archive, limits)
             sheets = _sheet_parts(archive, options.sheet)
             file.seek(0)
-            workbook = CalamineWorkbook.from_filelike(file)
+            workbook = CalamineWorkbook.from_filelike(file, load_merged_cells=False)
             first = None
             for name, part in sheets.items():
                 scan = _SheetScan(lengths, limits)

@@ -90,6 +90,7 @@ def _predictive_values(metrics: Part) -> Part:
 def _caveats(study: Study, rule: Rule) -> list[str]:
     options, own = study.model.options, study.model.pipeline.fit.estimator
     plain_form = study.fit.estimator.shrinkage == 0
+    held = study.model.validation and study.model.validation.held_out
     caveats = (
         (
             plain_form and own.shrinkage > 0,
@@ -119,6 +120,11 @@ def _caveats(study: Study, rule: Rule) -> list[str]:
         (
             any(notice.code == "imputed" for notice in study.model.warnings),
             "Imputed values are treated as observed, so p-values are somewhat too small.",
+        ),
+        (
+            held and held.is_sample,
+            "The validation is recomputed from a stored sample of the held-out rows, weighted to "
+            "stand for them all, so it may differ a little from the card's.",
         ),
         (rule.min_typicality, "min_typicality needs the rows, so the validation ignores it."),
     )

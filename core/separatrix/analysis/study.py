@@ -49,7 +49,7 @@ class Study:
 
     def evidence_needed(self, rule: Rule) -> float:
         """Of two classes: the log-likelihood ratio above which the rule decides the first."""
-        odds = np.float64(1)
+        odds: float = 1
         if rule.costs is not None:
             regrets = (rule.costs[:, ::-1] - rule.costs).diagonal()
             odds = regrets[1] / regrets[0] if (regrets > 0).all() else np.nan

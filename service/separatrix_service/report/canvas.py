@@ -22,7 +22,7 @@ COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#3
 SHAPES = (("o", "●"), ("^", "▲"), ("s", "■"), ("D", "◆"), ("v", "▼"))
 STYLES = len(COLOURS) * len(SHAPES)
 INK, FAINT = "#1c2430", "#8a93a0"
-GUIDE: dict[str, Any] = {"color": FAINT, "linewidth": 0.8, "linestyle": ":", "zorder": 1}
+GUIDE: dict[str, Any] = {"color": "#55606e", "linewidth": 1, "linestyle": ":", "zorder": 1}
 TAG_POINTS = 9
 _SAVING = threading.Lock()  # matplotlib's settings are global.
 
@@ -72,10 +72,10 @@ def fit_inside(names: Sequence[str]) -> bool:
     )
 
 
-def write_tags(axes: Axes, places: Any, tags: Sequence[str]) -> None:
+def write_tags(axes: Axes, places: Any, tags: Sequence[str], avoid: Any) -> None:
     """Write each tag at the nearest spot that is free, with a line to its place if that is far."""
-    points = axes.transData.transform(places)
-    centres, halves = points, np.full_like(points, 4)
+    points, centres = axes.transData.transform(places), axes.transData.transform(avoid)
+    halves = np.full_like(centres, 3.5)
     turns = np.radians([90, 270, 0, 180, 45, 135, 315, 225])
     directions = np.tile(np.column_stack([np.cos(turns), np.sin(turns)]), (5, 1))
     gaps = np.repeat([7, 16, 28, 42, 58], len(turns))[:, None]
@@ -92,7 +92,7 @@ def write_tags(axes: Axes, places: Any, tags: Sequence[str]) -> None:
         centres, halves = np.vstack([centres, spot]), np.vstack([halves, half])
         start, end = axes.transData.inverted().transform([point, spot])
         if gaps[free[0]] > gaps[0]:
-            axes.plot(*zip(start, end, strict=True), color=INK, linewidth=0.4, zorder=4)
+            axes.plot(*zip(start, end, strict=True), color=FAINT, linewidth=0.6, zorder=4)
         backing = {"facecolor": "white", "alpha": 0.85, "linewidth": 0, "pad": 0.8}
         text = axes.text(end[0], end[1], tag, size=TAG_POINTS, parse_math=False, bbox=backing)
         text.set(ha="center", va="center", color=INK, zorder=6)

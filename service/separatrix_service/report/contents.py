@@ -11,6 +11,7 @@ from separatrix_service.report.blocks import ROWS, Absent, Block, ranked
 from separatrix_service.report.formats import NAME_LENGTH, Part
 
 LEADING_FEATURES = 3
+SALIENT_LOADING = 0.3
 
 
 def contents(card: Part, analysis: Part) -> dict[str, Any]:
@@ -65,7 +66,8 @@ def _arranged(blocks: Iterable[Block]) -> list[Block]:
 
 
 def _leading_features(analysis: Part) -> list[tuple[str, float]]:
-    """Those with the largest loadings on the first axis."""
-    loadings = [row[0] for row in analysis["canonical"].get("structure", ())]
-    largest = ranked([abs(loading or 0) for loading in loadings])[:LEADING_FEATURES]
-    return [(analysis["features"][j], loadings[j]) for j in largest if loadings[j]]
+    """The one with the largest loading on the first axis, and the next few if they matter."""
+    loadings = [row[0] or 0 for row in analysis["canonical"].get("structure", ())]
+    largest = ranked([abs(loading) for loading in loadings])[:LEADING_FEATURES]
+    salient = [j for j in largest if abs(loadings[j]) >= SALIENT_LOADING] or largest[:1]
+    return [(analysis["features"][j], loadings[j]) for j in salient if loadings[j]]

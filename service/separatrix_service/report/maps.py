@@ -41,16 +41,16 @@ def _plane(analysis: Part) -> Plot:
         extent.append(centroids[k] + [-reach, reach])
     if "canonical" in found:
         extent.append(_scatter(axes, found["canonical"], found["codes"]))
-    _scatter(axes, centroids, range(len(classes)), ms=7, alpha=1, mec=INK, mew=0.9, zorder=5)
+    _scatter(axes, centroids[:STYLES], drawn, ms=7, alpha=1, mec=INK, mew=0.9, zorder=5)
     _frame(axes, np.vstack(extent))
     tags = [] if canvas.fit_inside(classes) else [str(k + 1) for k in drawn]
-    canvas.write_tags(axes, centroids[:STYLES], tags or classes)
+    canvas.write_tags(axes, centroids[:STYLES], tags or classes, avoid=centroids[:STYLES])
     note = (
         "Outlined marks are class centroids. Solid and dashed ellipses would hold 68% and 95% "
         f"of a normal class. {_rows_note(analysis)}"
     )
     if len(classes) > STYLES:
-        note += f" Only the first {STYLES} of {len(classes):,} classes have ellipses and numbers."
+        note += f" Only the first {STYLES} of {len(classes):,} classes are outlined and numbered."
     keys = canvas.class_keys(classes, drawn, tags)
     return Plot("Canonical map", as_svg(axes, "map"), note, keys, is_wide)
 
@@ -137,8 +137,9 @@ def _arrows(analysis: Part, loadings: Any, tags: list[str]) -> Axes:
     arrow = {"arrowstyle": "-|>", "color": INK, "linewidth": 0.9, "shrinkA": 0, "shrinkB": 0}
     for tip in tips:
         axes.annotate("", tip, (0, 0), arrowprops=arrow)
-    _frame(axes, np.vstack([points, 1.2 * tips]))
-    canvas.write_tags(axes, tips, tags)
+    _frame(axes, np.vstack([points, 1.35 * tips]))
+    shafts = np.linspace(0 * tips, tips, 20).reshape(-1, 2)
+    canvas.write_tags(axes, tips, tags, avoid=shafts)
     return axes
 
 

@@ -52,8 +52,8 @@ def alternatives(card: Part) -> Blocks:
         )
         note = (
             f"The best {len(best[:CANDIDATES])} of {len(best)} by cross-validated log loss"
-            f"{', and plain LDA' * len(plain[:1])}. The choice allows for chance, so it need not be "
-            "the first; the training options state it."
+            f"{', and plain LDA' * len(plain[:1])}. The choice allows for chance, so it need not "
+            "be the first; the training options state it."
         )
         yield table("Candidates", columns, note)
 

@@ -72,14 +72,15 @@ def _columns(headings: Sequence[str], rows: Sequence[Any], form: Format) -> list
 @needs("description", "Means")
 def means(analysis: Part, found: Part) -> Blocks:
     columns = [
-        Column("Pooled SD", found["pooled_sd"], number),
         Column("All classes", found["grand_mean"], number),
         *(Column(name, values, number) for name, values in found["means"].items()),
     ]
     yield by_feature(analysis, "Means", columns)
-    if "class_sd" in found:
-        columns = [Column(name, values, number) for name, values in found["class_sd"].items()]
-        yield by_feature(analysis, "Standard deviations", columns)
+    columns = [
+        Column("Pooled", found["pooled_sd"], number),
+        *(Column(name, values, number) for name, values in found.get("class_sd", {}).items()),
+    ]
+    yield by_feature(analysis, "Standard deviations", columns)
 
 
 @needs("description", "Covariance and scatter")
@@ -88,7 +89,8 @@ def matrices(analysis: Part, found: Part) -> Blocks:
         yield Absent("Covariance and scatter", found["note"])
         return
     features, kept = analysis["features"], sorted(_strongest(analysis)[:COLUMNS])
-    names, note = [features[j] for j in kept], ""
+    tags, note = [str(j + 1) for j in kept], ""
+    names = [f"{j + 1}. {features[j]}" for j in kept]
     if len(kept) < len(features):
         note = f"Shown: by univariate F, the strongest {COLUMNS} of {len(features)} features."
     own = found.get("class_covariances", {})
@@ -97,7 +99,7 @@ def matrices(analysis: Part, found: Part) -> Blocks:
         titled |= {f"Covariance of class {short(name)}": matrix for name, matrix in own.items()}
     for title, matrix in titled.items():
         rows = [[matrix[i][j] for j in kept] for i in kept]
-        yield table(title, [Column("Feature", names), *_columns(names, rows, number)], note)
+        yield table(title, [Column("Feature", names), *_columns(tags, rows, number)], note)
     if len(own) > CLASS_MATRICES:
         yield Absent("Class covariances", f"All {len(own):,} are in the JSON.")
 

@@ -1,6 +1,7 @@
 """Tables of how the model fared on held-out rows."""
 
 import heapq
+import math
 
 from separatrix_service.report.blocks import (
     COLUMNS,
@@ -48,6 +49,8 @@ def confusion(analysis: Part, validation: Part) -> Blocks:
         note = "Per cent of each class's held-out rows; columns are the decided class, by number."
     if len(classes) > ROWS:
         note += f" Shown: the first {ROWS} of {len(classes):,} classes; the rest is in the JSON."
+    if "priors" in analysis["decision"]:
+        note += " Decisions use the priors given, but the rows are not reweighted to them."
     if validation["abstained"]:
         note += f" The model abstained on {count(validation['abstained'])} more rows."
     rows = [[name, *row] for name, row in zip(names, cells, strict=True)]
@@ -100,6 +103,14 @@ def _estimate(found: Part, key: str, form: Format, gap: str = " ") -> str:
     return form(found[key]) + ("" if None in limits else f"{gap}[{span(limits, form)}]")
 
 
+def _threshold(posterior: float) -> str:
+    """Rounded down, and with digits enough to tell it from 1, so that it can be used as printed."""
+    if posterior < 1e-4:
+        return number(0.99 * posterior)
+    places = 3 - math.floor(math.log10(min(posterior, 1 - posterior)))
+    return fixed(math.floor(posterior * 10**places) / 10**places, places)
+
+
 def _cutoffs(curves: Part) -> Table:
     points = []
     for name, curve in curves.items():
@@ -111,7 +122,7 @@ def _cutoffs(curves: Part) -> Table:
         points,
         ("Class", "class", None),
         ("Aim", "aim", None),
-        ("Posterior from", "threshold", number),
+        ("Posterior from", "threshold", _threshold),
         ("Sensitivity", "sensitivity", percent),
         ("Specificity", "specificity", percent),
     )

@@ -72,8 +72,8 @@ def train(
     check_shape(
         plan, len(data), len(data.features), int(np.count_nonzero(counts)), is_sparse(data.x)
     )
-    rule = Rule(data.classes, counts / counts.sum())
-    rule.override(decision_options).as_defaults()  # Refuses a bad one before any work is done.
+    if decision_options:  # A bad one is refused before any work is done.
+        Rule(data.classes, counts / counts.sum()).override(decision_options).as_defaults()
 
     progress(0.0, "fitting")
     if isinstance(source, Dataset) and wants_folds(data, plan):

@@ -1,30 +1,30 @@
 """One pass over the rows that makes their moments.
 
-Each class is shifted by its own first row before anything is squared. That avoids the cancellation
-of raw sums of squares, and gives a constant feature exactly zero scatter.
+Each class is shifted by one of its own rows before anything is squared. That avoids the
+cancellation of raw sums of squares, and gives a constant feature exactly zero scatter.
 """
 
 from collections.abc import Iterator
 
 import numpy as np
 
-from separatrix.data.arrays import Floats, Ints, blocks, dense, grouped, is_sparse
+from separatrix.data.arrays import BLOCK_CELLS, Floats, Ints, blocks, dense, grouped, is_sparse
 from separatrix.data.dataset import Dataset
 from separatrix.data.moments import Moments, class_scatter_is_affordable
 from separatrix.data.scatter import CentredRows, DenseScatter, RowScatter
 
 SPARSE_MATRIX_SIDE = 2000
 """Sparse rows get a dense covariance or Gram matrix up to this side."""
-CHUNK_CELLS = 2**20
+CHUNK_CELLS = 2**19
 PRODUCT_ROWS = 2048  # BLAS needs about this many rows in a product to reach its full speed.
 
 
+@np.errstate(invalid="ignore", over="ignore")
 def moments_of(data: Dataset, by_class: bool = False) -> Moments:
     """The moments of all rows; `by_class` insists on a scatter for each class."""
-    with np.errstate(invalid="ignore", over="ignore"):
-        if suits_matrices(data):
-            return moments_by_part(data, None, 1, by_class)[0].centred()
-        return (_sparse_moments(data) if is_sparse(data.x) else _wide_moments(data)).centred()
+    if suits_matrices(data):
+        return moments_by_part(data, None, 1, by_class)[0].centred()
+    return (_sparse_moments(data) if is_sparse(data.x) else _wide_moments(data)).centred()
 
 
 def suits_matrices(data: Dataset) -> bool:
@@ -32,6 +32,7 @@ def suits_matrices(data: Dataset) -> bool:
     return width <= SPARSE_MATRIX_SIDE if is_sparse(data.x) else width <= len(data)
 
 
+@np.errstate(invalid="ignore", over="ignore")
 def moments_by_part(
     data: Dataset, part: Ints | None, part_count: int, by_class: bool
 ) -> list[Moments]:
@@ -39,59 +40,66 @@ def moments_by_part(
     class_count, width = len(data.classes), len(data.features)
     by_class = by_class or class_scatter_is_affordable(class_count, width)
     cells = data.codes if part is None else part * class_count + data.codes
-    cell_count = part_count * class_count
-    first_rows = np.zeros(class_count, np.intp)
-    first_rows[data.codes[::-1]] = np.arange(len(data) - 1, -1, -1)
-    shifts = dense(data.x[first_rows])
-    counts = np.bincount(cells, data.weights, cell_count).astype(np.float64)
     # Each row adds to one matrix: that of its part, or of its class within its part.
     owners = cells if by_class else cells // class_count
-    squares = np.zeros((cell_count if by_class else part_count, width, width))
-    sums = np.zeros((cell_count, width))
+    squares = np.zeros((part_count * (class_count if by_class else 1), width, width))
+    counts, sums = np.zeros(part_count * class_count), np.zeros((part_count * class_count, width))
+    shifts, ones = _a_row_of_each_class(data), np.ones(min(len(data), BLOCK_CELLS))
 
-    with np.errstate(invalid="ignore", over="ignore"):
-        for owner, rows, block in _blocks_by_owner(data, owners, len(squares)):
-            weights = np.ones(len(rows)) if data.weights is None else data.weights[rows]
-            if by_class:
-                block -= shifts[owner % class_count]
-                sums[owner] += weights @ block
-            else:
-                block -= shifts[data.codes[rows]]
-                _add_by_cell(sums, cells[rows], weights, block)
-            if data.weights is not None:
-                block *= np.sqrt(weights)[:, None]
-            squares[owner] += block.T @ block
+    for owner, rows, block in _blocks_by_owner(data, owners, len(squares)):
+        weights = ones[: len(block)] if data.weights is None else data.weights[rows]
+        if by_class:
+            block -= shifts[owner % class_count]
+            counts[owner] += len(block) if data.weights is None else weights.sum()
+            sums[owner] += weights @ block
+        else:
+            block -= shifts[data.codes[rows]]
+            counts += np.bincount(cells[rows], weights, len(counts))
+            _add_by_cell(sums, cells[rows], weights, block)
+        if data.weights is not None:
+            block *= np.sqrt(weights)[:, None]
+        squares[owner] += block.T @ block
 
-        drifts = sums / np.where(counts > 0, counts, 1)[:, None]
-        excess = (np.sqrt(counts)[:, None] * drifts).reshape(len(squares), -1, width)
-        for square, rows_of_excess in zip(squares, excess, strict=True):
-            square -= rows_of_excess.T @ rows_of_excess
-        origin = shifts[data.codes[0]]
-        means = drifts.reshape(part_count, class_count, width) + (shifts - origin)
-        scatters = [
-            DenseScatter(own.sum(axis=0), own) if by_class else DenseScatter(own[0], None)
-            for own in squares.reshape(part_count, -1, width, width)
-        ]
+    drifts = sums / np.maximum(counts, 1e-300)[:, None]
+    excess = (np.sqrt(counts)[:, None] * drifts).reshape(len(squares), -1, width)
+    squares -= excess.mT @ excess
+    origin = shifts[data.codes[0]]
+    means = drifts.reshape(part_count, class_count, width) + (shifts - origin)
+    scatters = [
+        DenseScatter(np.add.reduce(own), own) if by_class else DenseScatter(own[0], None)
+        for own in squares.reshape(part_count, -1, width, width)
+    ]
     part_counts = counts.reshape(part_count, class_count)
     return [Moments(origin, *own) for own in zip(part_counts, means, scatters, strict=True)]
+
+
+def _a_row_of_each_class(data: Dataset) -> Floats:
+    """(K, p). The first few rows usually show every class, which spares a pass."""
+    rows = np.full(len(data.classes), -1)
+    for codes in data.codes[:2048], data.codes:
+        rows[codes] = np.arange(len(codes))
+        if len(codes) == len(data) or rows.min() >= 0:
+            break
+    return dense(data.x[rows])
 
 
 def _blocks_by_owner(
     data: Dataset, owners: Ints, owner_count: int
 ) -> Iterator[tuple[int, Ints, Floats]]:
     """Fresh copies of a few rows of one owner at a time, with their positions."""
-    width = len(data.features)
+    width, sparse = len(data.features), is_sparse(data.x)
     # A chunk stays in cache while each owner gathers from it, whatever its memory order.
     step = max(CHUNK_CELLS // width, owner_count * min(8 * width, PRODUCT_ROWS))
+    most = max(BLOCK_CELLS // width, PRODUCT_ROWS)
     for start in range(0, len(data), step):
         chunk = data.x[start : start + step]
-        if not is_sparse(chunk) and not chunk.flags.c_contiguous:
+        if not sparse and not chunk.flags.c_contiguous:
             chunk = _row_major(chunk)
         for owner, rows in enumerate(grouped(owners[start : start + step], owner_count)):
-            for span in blocks(len(rows), width, least=PRODUCT_ROWS):
-                some = rows[span]
-                block = chunk[some] if is_sparse(chunk) else chunk.take(some, axis=0)
-                yield owner, some + start, dense(block)
+            for first in range(0, len(rows), most):
+                some = rows[first : first + most]
+                block = dense(chunk[some] if sparse else chunk.take(some, axis=0))
+                yield owner, some + start if start else some, block
 
 
 def _row_major(rows: Floats) -> Floats:

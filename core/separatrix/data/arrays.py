@@ -65,7 +65,9 @@ def blocks(count: int, width: int, least: int = 1) -> Iterator[slice]:
 def grouped(codes: Ints, size: int) -> list[Ints]:
     """The positions of each code from 0 to `size` - 1, in their original order."""
     # NumPy sorts 8- and 16-bit integers by radix, in linear time.
-    order = codes.astype(np.min_scalar_type(size), copy=False).argsort(kind="stable")
+    order = codes.astype(
+        np.uint8 if size <= 2**8 else np.uint16 if size <= 2**16 else np.intp
+    ).argsort(kind="stable")
     ends = np.bincount(codes, minlength=size).cumsum().tolist()
     return [order[start:end] for start, end in zip([0, *ends], ends, strict=False)]
 

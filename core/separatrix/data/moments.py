@@ -1,7 +1,8 @@
 """Weights, means and centred scatter by class: all that a Gaussian model needs of its rows."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -11,7 +12,7 @@ from separatrix.data.scatter import CLASS_SCATTER_CELLS, DenseScatter, RowScatte
 from separatrix.errors import SeparatrixError
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(slots=True, eq=False)
 class Moments:
     """Statistics of K classes in p features. A class with no rows has a count of zero."""
 
@@ -22,23 +23,17 @@ class Moments:
     means: Floats
     """(K, p), less `origin`."""
     scatter: Scatter
+    total: float = field(init=False)
+    shares: Floats = field(init=False)
+    centre: Floats = field(init=False)
+    """The mean of all rows, less `origin`."""
+    within_df: float = field(init=False)
 
-    @property
-    def total(self) -> float:
-        return float(self.counts.sum())
-
-    @property
-    def shares(self) -> Floats:
-        return self.counts / self.total
-
-    @property
-    def centre(self) -> Floats:
-        """The mean of all rows, less `origin`."""
-        return self.shares @ self.means
-
-    @property
-    def within_df(self) -> float:
-        return self.total - int(np.count_nonzero(self.counts))
+    def __post_init__(self) -> None:
+        self.total = sum(self.counts.tolist())
+        self.shares = self.counts / (self.total or 1)
+        self.centre = self.shares @ self.means
+        self.within_df = self.total - int(np.count_nonzero(self.counts))
 
     @property
     def between_rows(self) -> Floats:
@@ -47,7 +42,8 @@ class Moments:
 
     @property
     def is_finite(self) -> bool:
-        return bool(np.isfinite(self.means).all() and np.isfinite(self.scatter.diagonal()).all())
+        """A gap, an infinity or an overflow in any row shows in this sum."""
+        return math.isfinite(sum((self.centre + self.scatter.diagonal()).tolist()))
 
     @property
     def has_class_scatter(self) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 from separatrix.data.arrays import Floats, blocks, squared_norms
 from separatrix.gaussian.solvers.direct import full_rank_cholesky, invert_lower
 
-WORK = 2e9
+WORK = 1e9
 """Multiplications for all classes together; a sample of the rows is tested if they need more."""
 
 

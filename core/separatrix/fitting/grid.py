@@ -29,16 +29,13 @@ def grid_scores(family: Family, x: Rows, estimators: Sequence[Estimator]) -> tup
             continue
         span = slice(found[0], found[-1] + 1)
         grid = np.array([estimator.shrinkage for estimator in estimators[span]], dtype=float)
-        if pooling == 1:
-            blends = [(slice(None), family.pooled)]
-        else:
-            classes = range(len(moments.counts))
-            blends = [(slice(k, k + 1), family.of_class(k, pooling, shrunk)[0]) for k in classes]
+        blends = [family.pooled] if pooling == 1 else family.by_class(pooling, shrunk)[0]
         for rows in blocks(x.shape[0], x.shape[1] // 64) if is_sparse(x) else [slice(None)]:
             centred = dense(x[rows]) - moments.origin
-            for own, blend in blends:
+            for k, blend in enumerate(blends):
+                own = slice(None) if len(blends) == 1 else slice(k, k + 1)
                 swept = _sweep(blend, centred, moments.means[own], grid)
-                distances[span, own, rows], log_dets[span, own] = swept[0], swept[1][:, None]
+                distances[span, own, rows], log_dets[span, own] = swept
     log_likelihoods = -(distances + log_dets[:, :, None]) / 2
     if estimators[0].components:
         return _by_solving(family, x, estimators, np.full_like(distances, np.nan)), distances
@@ -49,11 +46,16 @@ def _sweep(blend: Blend, centred: Floats, means: Floats, grid: Floats) -> tuple[
     if grid[0] > 0:
         return blend.sweep(centred, means, grid)
     # Unshrunk, the factor that tested the rank is at hand, and is more accurate than a spectrum.
-    covariance, _ = blend.covariance(0, "cholesky")
-    assert covariance is not None
-    pulls = covariance.solve(means)
-    own = covariance.distances(centred) + np.einsum("kj,kj->k", pulls, means)[:, None]
-    return (own - 2 * pulls @ centred.T)[None], np.array([covariance.log_det])
+    covariances, _ = blend.covariances(0, "cholesky")
+    if len(covariances) > 1:
+        distances = [
+            c.distances(centred - mean) for c, mean in zip(covariances, means, strict=True)
+        ]
+    else:
+        pulls = covariances[0].solve(means)
+        own = covariances[0].distances(centred) + np.vecdot(pulls, means)[:, None]
+        distances = own - 2 * pulls @ centred.T
+    return np.array([distances]), np.array([[covariance.log_det for covariance in covariances]])
 
 
 def _by_solving(family: Family, x: Rows, estimators: Sequence[Estimator], out: Floats) -> Floats:

@@ -1,5 +1,6 @@
 """Fisher's canonical axes: the directions that spread the classes most for their own spread."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -24,11 +25,16 @@ def canonical_axes(means: Floats, solved: Floats, counts: Floats) -> Axes:
         basis = np.linalg.qr(between)[0].T
         between, directions = basis @ between, basis @ directions
     spreads, mixes = np.linalg.eigh(between @ directions.T)
-    rank = min(int(np.count_nonzero(spreads > max(1e-13 * spreads[-1], 1e-20))), len(counts) - 1)
-    spreads, mixes = spreads[::-1][:rank], mixes[:, ::-1][:, :rank]
-    scaling = (mixes / np.sqrt(spreads)).T @ directions
+    least = max(1e-13 * spreads.item(-1), 1e-20)
+    rank = min(sum(spread > least for spread in spreads.tolist()), len(counts) - 1)
+    spreads, mixes = spreads[: -rank - 1 : -1], mixes.T[: -rank - 1 : -1]
+    scaling = mixes @ directions / np.sqrt(spreads)[:, None]
     centroids = means @ scaling.T
-    # The sign rule: the first class that is off an axis's centre lies on its negative side.
-    size = np.abs(centroids)
-    signs = -np.sign(centroids[(size > 1e-6 * size.max(axis=0)).argmax(axis=0), np.arange(rank)])
+    signs = np.array([_sign(axis) for axis in centroids.T.tolist()])
     return Axes(scaling * signs[:, None], spreads, centroids * signs)
+
+
+def _sign(centroids: list[float]) -> float:
+    """The sign rule: the first class that is off an axis's centre lies on its negative side."""
+    least = 1e-6 * max(map(abs, centroids))
+    return next((-math.copysign(1, value) for value in centroids if abs(value) > least), 1.0)

@@ -1,8 +1,5 @@
 """Covariances of data with few enough features for a p x p matrix."""
 
-from dataclasses import dataclass
-from functools import cached_property
-
 import numpy as np
 
 from separatrix.data.arrays import Floats, Ints
@@ -11,48 +8,59 @@ from separatrix.gaussian.low_rank import weighted_distances
 from separatrix.gaussian.solvers import direct
 
 
-@dataclass(frozen=True, eq=False)
 class DenseBlend:
-    """A covariance on the scale of its shrinkage target, which makes that target the identity."""
+    """Covariances on the scale of their shrinkage targets, which makes each target the identity.
 
-    matrix: Floats
-    """Of the kept features only."""
-    kept: Ints
-    inverse_scale: Floats
-    """(p,): one over the target's standard deviations, and zero for a dropped feature."""
+    It stacks C of them: the pooled one alone, or one for each class.
+    """
+
     can_factor = True
 
-    @cached_property
-    def lower(self) -> Floats | None:
-        """The Cholesky factor; None if the matrix is singular."""
-        return direct.full_rank_cholesky(self.matrix)
+    def __init__(self, matrices: Floats, kept: Ints, inverse_scales: Floats, unshrunk: bool):
+        self.matrices, self.kept = matrices, kept
+        """(C, q, q), of the kept features only."""
+        self.inverse_scales = inverse_scales
+        """(C, p): one over each target's standard deviations, and zero for a dropped feature."""
+        self.inverse_scale = inverse_scales[0]
+        self.lowers = direct.full_rank_cholesky(matrices) if unshrunk else None
+        """The Cholesky factors, if they were asked for and no matrix is singular."""
 
     def times(self, scaled: Floats) -> Floats:
         product = np.zeros_like(scaled)
-        product[:, self.kept] = scaled[:, self.kept] @ self.matrix
+        product[:, self.kept] = scaled[:, self.kept] @ self.matrices[0]
         return product
 
-    def covariance(self, shrinkage: float, solver: str) -> tuple[Covariance | None, str]:
-        """The shrunk covariance, and the solver that ran."""
+    def covariances(self, shrinkage: float, solver: str) -> tuple[list[Covariance], str]:
+        """The shrunk covariances, and the solver that ran."""
         if shrinkage == 1:
-            return DiagonalCovariance(self.inverse_scale), "diagonal"
+            return [DiagonalCovariance(own) for own in self.inverse_scales], "diagonal"
         solver = solver if solver in direct.WHITENERS else "cholesky"
-        if shrinkage == 0 and solver == "cholesky" and self.lower is not None:
-            unit, log_det = direct.whiten_lower(self.lower)
+        if shrinkage == 0 and solver == "cholesky" and self.lowers is not None:
+            whiteners, factors = direct.whiten_lower(self.lowers)
         else:
-            shrunk = (1 - shrinkage) * self.matrix + shrinkage * np.eye(len(self.kept))
-            unit, log_det = direct.WHITENERS[solver](shrunk)
-        inverse_scale = self.inverse_scale[self.kept]
-        whitener = np.zeros((len(self.inverse_scale), len(self.kept)))
-        whitener[self.kept] = unit * inverse_scale[:, None]
-        return DenseCovariance(whitener, log_det - 2 * float(np.log(inverse_scale).sum())), solver
+            shrunk = (1 - shrinkage) * self.matrices + shrinkage * np.eye(len(self.kept))
+            whiteners, factors = direct.WHITENERS[solver](shrunk)
+        whiteners, units = self._in_features(whiteners)
+        log_dets = 2 * np.add.reduce(np.log(factors / units), axis=1)
+        return list(map(DenseCovariance, whiteners, log_dets.tolist())), solver
 
     def sweep(self, centred: Floats, means: Floats, grid: Floats) -> tuple[Floats, Floats]:
-        """Distances (G, K, m) and log determinants (G,) for every shrinkage above 0 at once."""
-        values, vectors = np.linalg.eigh(self.matrix)
-        inverse_scale = self.inverse_scale[self.kept]
-        axes = np.zeros((len(self.inverse_scale), len(self.kept)))
-        axes[self.kept] = vectors * inverse_scale[:, None]
-        variances = np.outer(1 - grid, values.clip(min=0)) + grid[:, None]
-        log_dets = np.log(variances).sum(axis=1) - 2 * np.log(inverse_scale).sum()
-        return weighted_distances(centred @ axes, means @ axes, 1 / variances), log_dets
+        """Distances (G, K, m) and log determinants (G, C) for every shrinkage above 0 at once."""
+        values, vectors = np.linalg.eigh(self.matrices)
+        axes, units = self._in_features(vectors)
+        variances = (1 - grid[:, None]) * values[:, None].clip(min=0) + grid[:, None]
+        log_dets = np.log(variances / units[:, None] ** 2).sum(axis=2).T
+        if len(axes) == 1:
+            rows, centres = centred @ axes[0], means @ axes[0]
+            return weighted_distances(rows, centres, 1 / variances[0]), log_dets
+        squares = np.square(centred @ axes - means[:, None] @ axes)
+        return ((1 / variances) @ squares.mT).swapaxes(0, 1), log_dets
+
+    def _in_features(self, axes: Floats) -> tuple[Floats, Floats]:
+        """Axes (C, q, q) as they apply to all p features in their own units; and those units."""
+        if len(self.kept) == len(self.inverse_scale):
+            return axes * self.inverse_scales[:, :, None], self.inverse_scales
+        units = self.inverse_scales[:, self.kept]
+        placed = np.zeros((*self.inverse_scales.shape, len(self.kept)))
+        placed[:, self.kept] = axes * units[:, :, None]
+        return placed, units

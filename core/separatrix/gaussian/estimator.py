@@ -80,12 +80,12 @@ def estimate(
     try:
         # LDA's axes must span its decisions. Otherwise they are the textbook ones if those exist.
         for_axes = estimator.shrinkage * (estimator.pooling == 1 or not family.has_plain_form)
-        pooled, ran = family.pooled.covariance(for_axes, estimator.solver)
+        pooled, ran = family.pooled.covariances(for_axes, estimator.solver)
         if solution is None:
             solution = _solve(family, estimator, means, rows, ran if pooled else None)
         coefficients = solution.coefficients
         if coefficients is None:
-            coefficients = _factored(pooled).solve(means)
+            coefficients = _factored(pooled)[0].solve(means)
         axes = canonical_axes(means, coefficients, moments.counts)
         place = (moments.origin, centre)
         if estimator.pooling < 1:
@@ -100,8 +100,9 @@ def estimate(
         ) from None
     if estimator.components is not None:
         means, coefficients, axes = _reduced(means, moments, axes, estimator.components)
-    intercepts = -0.5 * np.einsum("kj,kj->k", means, coefficients)
-    linear = LinearHead(*place, means, moments.shares, axes, coefficients, intercepts, pooled)
+    intercepts = -0.5 * np.vecdot(means, coefficients)
+    covariance = pooled[0] if pooled else None
+    linear = LinearHead(*place, means, moments.shares, axes, coefficients, intercepts, covariance)
     return Estimate(linear, family, estimator, solution)
 
 
@@ -131,25 +132,23 @@ def steady_head(moments: Moments) -> Head:
     return estimate(family, Estimator(shrinkage=min(1.0, max(1e-6, ratio**2)))).head
 
 
-def _factored(covariance: Covariance | None) -> Covariance:
-    if covariance is None:
+def _factored(covariances: list[Covariance]) -> list[Covariance]:
+    if not covariances:
         raise SeparatrixError(
             "sparse_model",
             "Sparse data of this size is solved iteratively, which needs method=lda and a "
             "covariance far from singular. Use method=lda with shrinkage=0.1 or more.",
         )
-    return covariance
+    return covariances
 
 
 def _class_covariances(
     family: Family, estimator: Estimator
 ) -> tuple[tuple[Covariance, ...], tuple[Rescue, ...]]:
-    covariances, rescues = [], []
-    for k in range(len(family.moments.counts)):
-        blend, rescue = family.of_class(k, estimator.pooling, shrunk=estimator.shrinkage > 0)
-        covariances.append(_factored(blend.covariance(estimator.shrinkage, estimator.solver)[0]))
-        if rescue:
-            rescues.append(rescue)
+    blends, rescues = family.by_class(estimator.pooling, shrunk=estimator.shrinkage > 0)
+    covariances = []
+    for blend in blends:
+        covariances += _factored(blend.covariances(estimator.shrinkage, estimator.solver)[0])
     return tuple(covariances), tuple(rescues)
 
 

@@ -6,11 +6,12 @@ import numpy as np
 
 from separatrix.data.arrays import Floats, Ints, is_sparse
 from separatrix.data.moments import Moments
-from separatrix.data.scatter import DenseScatter, RowScatter
+from separatrix.data.scatter import DenseScatter, RowScatter, Scatter
 from separatrix.errors import SeparatrixError
 from separatrix.gaussian.dense import DenseBlend
 from separatrix.gaussian.low_rank import RowBlend
 from separatrix.gaussian.singularity import flat_directions, screen_each, screen_together
+from separatrix.gaussian.solvers.direct import diagonals, full_rank_cholesky
 
 Blend = DenseBlend | RowBlend
 
@@ -43,22 +44,22 @@ class Family:
         scatter, df = moments.scatter, moments.within_df
         if isinstance(scatter, RowScatter):
             df = min(df, len(scatter.codes) - len(moments.counts))
-        self.too_few_rows = bool(np.count_nonzero(~flat) > df)
+        self.too_few_rows = bool(len(flat) - np.count_nonzero(flat) > df)
         """Whether the rows cannot span the features, so that only a shrunk covariance exists."""
         self.is_implicit = isinstance(scatter, RowScatter) and is_sparse(scatter.rows)
         if isinstance(scatter, DenseScatter):
             scatter = scatter.select(self.kept)
         elif len(self.kept) <= len(scatter.codes) and not self.is_implicit:
             scatter = scatter.select(self.kept).dense(by_class=True)
-        self.scatter = scatter
-        self.pooled = self._blend(None, 1.0)
+        self._pool(scatter)
 
         if isinstance(scatter, DenseScatter) and isinstance(self.pooled, DenseBlend):
-            if not self.too_few_rows and (self.columns.floors.any() or self.pooled.lower is None):
+            singular = self.pooled.lowers is None or np.count_nonzero(self.columns.floors)
+            if singular and not self.too_few_rows:
                 screen_together(moments, scatter.pooled, self.columns, flat)
-                self.scatter = scatter.select((~self.columns.redundant[self.kept]).nonzero()[0])
+                independent = np.flatnonzero(~self.columns.redundant[self.kept])
                 self.kept = self.columns.kept
-                self.pooled = self._blend(None, 1.0)
+                self._pool(scatter.select(independent))
         elif not self.is_implicit or self.pooled.can_factor:
             self.too_few_rows = True
 
@@ -67,65 +68,99 @@ class Family:
         """Whether the unshrunk pooled covariance can be factored."""
         return not self.too_few_rows and not self.is_implicit
 
-    def of_class(self, k: int, pooling: float, shrunk: bool) -> tuple[Blend, Rescue | None]:
-        """(1 - pooling) S_k + pooling S, pooled further if that would be singular."""
-        degrees = self.moments.counts[k] - 1
-        if degrees <= 0:
-            return self.pooled, Rescue(k, 1.0, self.kept[:0])
-        variances = self._variances(k, pooling)
-        flat = variances <= 1e-20 * self._variances(None, 1.0)
-        if not (flat.all() if shrunk and self.target == "spherical" else flat.any()):
-            blend = self._blend(k, pooling)
-            if shrunk or not isinstance(blend, DenseBlend) or blend.lower is not None:
-                return blend, None
-            flat = flat_directions(blend.matrix)
-        # S then counts as p more rows of this class.
-        pooling += (1 - pooling) * len(self.kept) / (len(self.kept) + degrees)
-        return self._blend(k, pooling), Rescue(k, pooling, self.kept[flat])
+    def by_class(self, pooling: float, shrunk: bool) -> tuple[list[Blend], list[Rescue]]:
+        """(1 - pooling) S_k + pooling S for each class, pooled further where that is singular.
 
-    def _weights(self, k: int | None, pooling: float) -> tuple[float, float]:
-        """What multiplies the class's scatter, and the pooled scatter."""
-        own = 0.0 if k is None else (1 - pooling) / self.class_divisors[k]
-        return own, pooling / self.pooled_divisor
+        Matrices come as one stack, and wide covariances one by one.
+        """
+        degrees = self.moments.counts - 1
+        poolings = np.where(degrees > 0, pooling, 1.0)[:, None]
+        variances = self._variances(poolings)
+        flat = variances <= 1e-20 * self._pooled_variances
+        if shrunk and self.target == "spherical":
+            flat &= flat.all(axis=1, keepdims=True)
+        if not np.count_nonzero(flat) and degrees.min() > 0:
+            blends = self._blends(poolings, variances, not shrunk)
+            if shrunk or not isinstance(blends[0], DenseBlend) or blends[0].lowers is not None:
+                return blends, []
+        if not shrunk and isinstance(self.scatter, DenseScatter):
+            matrices = self._matrices(poolings, variances)
+            for k in np.flatnonzero(~flat.any(axis=1)):
+                if full_rank_cholesky(matrices[k]) is None:
+                    flat[k] = flat_directions(matrices[k])
+        singular = np.flatnonzero(flat.any(axis=1) | (degrees <= 0))
+        # S then counts as p more rows of the class.
+        borrowed = len(self.kept) / (len(self.kept) + degrees[singular, None].clip(min=0))
+        poolings[singular] += (1 - poolings[singular]) * borrowed
+        rescues = [Rescue(k, poolings.item(k), self.kept[flat[k]]) for k in singular.tolist()]
+        return self._blends(poolings, self._variances(poolings), not shrunk), rescues
 
-    def _variances(self, k: int | None, pooling: float) -> Floats:
-        own, shared = self._weights(k, pooling)
-        if isinstance(self.scatter, RowScatter):
-            variances = (
-                shared * self.scatter.diagonal() + own * self.scatter.class_diagonals[k or 0]
-            )
-            return (variances + self.columns.floors)[self.kept]
-        variances = shared * self.scatter.diagonal() + self.columns.floors[self.kept]
-        return variances if k is None else variances + own * self._class_scatter(k).diagonal()
+    def _pool(self, scatter: Scatter) -> None:
+        self.scatter, self._floors = scatter, self.columns.floors[self.kept]
+        within = scatter.diagonal()
+        self._within = within[self.kept] if isinstance(scatter, RowScatter) else within
+        self._pooled_variances = self._within / self.pooled_divisor + self._floors
+        (self.pooled,) = self._blends(None, self._pooled_variances[None], not self.too_few_rows)
 
-    def _class_scatter(self, k: int) -> Floats:
+    def _weights(self, poolings: Floats) -> tuple[Floats, Floats]:
+        """What multiplies each class's own scatter, and the pooled scatter: both (K, 1)."""
+        own = (1 - poolings) / np.maximum(self.class_divisors, 1e-300)[:, None]
+        return own, poolings / self.pooled_divisor
+
+    def _class_scatters(self) -> Floats:
         if isinstance(self.scatter, RowScatter) or self.scatter.by_class is None:
             raise SeparatrixError(
                 "no_class_scatter", "Only the pooled covariance is known; use method=lda."
             )
-        return self.scatter.by_class[k]
+        return self.scatter.by_class
 
-    def _blend(self, k: int | None, pooling: float) -> Blend:
-        own, shared = self._weights(k, pooling)
-        variances = self._variances(k, pooling)
-        inverse_scale = np.zeros(len(self.moments.origin))
-        inverse_scale[self.kept] = (
-            variances if self.target == "diagonal" else variances.mean()
-        ) ** -0.5
+    def _variances(self, poolings: Floats) -> Floats:
+        own, shared = self._weights(poolings)
         if isinstance(self.scatter, RowScatter):
-            weights = shared + own * (self.scatter.codes == k)
-            if k is None or shared:
-                return RowBlend(self.scatter.rows, np.sqrt(weights), inverse_scale)
-            span = self.scatter.spans[k]
-            return RowBlend(self.scatter.rows[span], np.sqrt(weights[span]), inverse_scale)
-        matrix = shared * self.scatter.pooled
-        if k is not None:
-            matrix += own * self._class_scatter(k)
-        matrix.flat[:: len(matrix) + 1] = variances
-        unit = inverse_scale[self.kept]
-        matrix *= unit
-        matrix *= unit[:, None]
-        return DenseBlend(matrix, self.kept, inverse_scale)
+            squares = self.scatter.class_diagonals[:, self.kept]
+        else:
+            squares = diagonals(self._class_scatters())
+        return own * squares + shared * self._within + self._floors
+
+    def _matrices(self, poolings: Floats | None, variances: Floats) -> Floats:
+        assert isinstance(self.scatter, DenseScatter)
+        if poolings is None:
+            matrices = self.scatter.pooled[None] / self.pooled_divisor
+        else:
+            own, shared = self._weights(poolings)
+            matrices = own[:, :, None] * self._class_scatters()
+            if np.count_nonzero(shared):
+                matrices += shared[:, :, None] * self.scatter.pooled
+        np.einsum("cii->ci", matrices)[...] = variances  # These include the floors.
+        return matrices
+
+    def _blends(self, poolings: Floats | None, variances: Floats, unshrunk: bool) -> list[Blend]:
+        """The pooled covariance if `poolings` is None, and otherwise those of the classes."""
+        if self.target == "spherical":
+            inverse_scales = units = (
+                np.ones_like(variances) / variances.mean(1, keepdims=True) ** 0.5
+            )
+        else:
+            inverse_scales = units = variances**-0.5
+        if len(self.kept) < len(self.moments.origin):
+            inverse_scales = np.zeros((len(units), len(self.moments.origin)))
+            inverse_scales[:, self.kept] = units
+        if isinstance(self.scatter, DenseScatter):
+            matrices = self._matrices(poolings, variances)
+            matrices *= units[:, :, None]
+            matrices *= units[:, None]
+            return [DenseBlend(matrices, self.kept, inverse_scales, unshrunk)]
+        rows, codes = self.scatter.rows, self.scatter.codes
+        if poolings is None:
+            return [
+                RowBlend(rows, np.full(len(codes), self.pooled_divisor**-0.5), inverse_scales[0])
+            ]
+        blends: list[Blend] = []
+        for k, (own, shared) in enumerate(zip(*self._weights(poolings), strict=True)):
+            span = slice(None) if shared else self.scatter.spans[k]
+            weights = shared + own * (codes[span] == k)
+            blends.append(RowBlend(rows[span], np.sqrt(weights), inverse_scales[k]))
+        return blends
 
 
 def among_present(moments: Moments) -> tuple[Moments, Ints]:

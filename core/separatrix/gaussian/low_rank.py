@@ -51,21 +51,21 @@ class RowBlend:
     def times(self, scaled: Floats) -> Floats:
         return self.combine(self.project(scaled))
 
-    def covariance(self, shrinkage: float, solver: str) -> tuple[Covariance | None, str]:
+    def covariances(self, shrinkage: float, solver: str) -> tuple[list[Covariance], str]:
         """The shrunk covariance, unless it is too large to factor, and the solver that ran."""
         if shrinkage == 1:
-            return self.target, "diagonal"
-        return (LowRankCovariance(self, shrinkage) if self.can_factor else None), "eigen"
+            return [self.target], "diagonal"
+        return [LowRankCovariance(self, shrinkage)] if self.can_factor else [], "eigen"
 
     def sweep(self, centred: Floats, means: Floats, grid: Floats) -> tuple[Floats, Floats]:
-        """Distances (G, K, m) and log determinants (G,) for every shrinkage above 0 at once."""
+        """Distances (G, K, m) and log determinants (G, 1) for every shrinkage above 0 at once."""
         values, vectors = self.spectrum
         rows, centres = centred * self.inverse_scale, means * self.inverse_scale
         whole = weighted_distances(rows, centres, np.ones((1, rows.shape[1])))
         rows, centres = self.project(rows) @ vectors, self.project(centres) @ vectors
         shrinkage = grid[:, None]
         explained = weighted_distances(rows, centres, _damping(values, shrinkage))
-        log_dets = [LowRankCovariance(self, value).log_det for value in grid]
+        log_dets = [[LowRankCovariance(self, value).log_det] for value in grid]
         return (whole - explained) / shrinkage[:, :, None], np.array(log_dets)
 
 

@@ -56,17 +56,17 @@ class Columns:
 
 def screen_each(moments: Moments) -> tuple[Columns, Mask]:
     """Judge features one by one. Also returns those that do not vary within any class."""
-    total = moments.total
-    within = moments.scatter.diagonal() / total
-    between = np.square(moments.between_rows).sum(axis=0) / total
-    noise = np.square(ROUNDING * (np.abs(moments.origin) + np.abs(moments.means).max(axis=0)))
+    within = moments.scatter.diagonal() / moments.total
+    between = moments.shares @ np.square(moments.means - moments.centre)
+    sizes = np.abs(moments.origin) + np.maximum.reduce(np.abs(moments.means))
+    noise = np.square(ROUNDING * sizes)
     constant = within + between <= noise
-    if constant.all():
+    if np.count_nonzero(constant) == len(constant):
         raise SeparatrixError(
             "no_variation", "Every feature is constant, so nothing can tell the classes apart."
         )
     flat = within <= noise
-    return Columns(constant, np.zeros_like(constant), FLOOR * between * (flat & ~constant)), flat
+    return Columns(constant, np.zeros(len(flat), bool), FLOOR * between * (flat > constant)), flat
 
 
 def screen_together(moments: Moments, within: Floats, columns: Columns, flat: Mask) -> None:

@@ -61,10 +61,9 @@ def _logistic(train: Dataset, test: Dataset) -> Floats:
         loss = np.vdot(pulled, slopes) / 2 - (logs * targets).sum(axis=0) @ weights
         return loss, (pulled + ((np.exp(logs) - targets) * weights) @ x).ravel()
 
+    # L-BFGS would call SciPy's BLAS between NumPy's products, and their threads would collide.
     start = np.zeros(len(targets) * x.shape[1])
-    found = minimize(
-        objective, start, jac=True, method="L-BFGS-B", options={"maxiter": 40, "ftol": 1e-6}
-    )
+    found = minimize(objective, start, jac=True, method="CG", options={"maxiter": 40, "gtol": 1e-2})
     return log_softmax(found.x.reshape(len(targets), -1) @ held.T)
 
 

@@ -67,7 +67,11 @@ def metrics(
         posterior, rows = np.exp(log_posterior), np.arange(len(codes))
         misses = np.square(posterior).sum(axis=0) - 2 * posterior[codes, rows] + 1
         surprise = -np.where(weights > 0, log_posterior[codes, rows], 0)
-        ranking = log_softmax(scores.log_likelihoods + np.log(rule.shares)[:, None])
+        ranking = (
+            log_posterior  # Ranks are taken at the training shares, so priors leave AUC alone.
+        )
+        if log_priors is not None or "priors" in rule.options:
+            ranking = log_softmax(scores.log_likelihoods + np.log(rule.shares)[:, None])
         auc = curves.hand_till(curves.pairwise_auc(ranking, codes, scores.weights))
         if len(classes) == 2:
             intervals["auc"] = curves.auc_interval(auc, _sample_sizes(scores, totals))

@@ -1,6 +1,7 @@
-"""Factorisations that turn a positive definite matrix into a whitener and a log determinant.
+"""Factorisations of a positive definite matrix, or of a stack of them.
 
-They use NumPy alone: alternating with SciPy would set two BLAS thread pools against each other.
+Each gives a whitener, and factors whose product is the square root of the determinant. They use
+NumPy alone: alternating with SciPy would set two BLAS thread pools against each other.
 """
 
 import numpy as np
@@ -11,51 +12,56 @@ RANK_TOLERANCE = 1e-10
 """A feature is dependent if earlier ones leave less than this share of its variance."""
 
 
-def full_rank_cholesky(matrix: Floats) -> Floats | None:
+def diagonals(matrices: Floats) -> Floats:
+    return matrices.diagonal(0, -2, -1)
+
+
+def full_rank_cholesky(matrices: Floats) -> Floats | None:
     try:
-        lower = np.linalg.cholesky(matrix)
+        lower = np.linalg.cholesky(matrices)
     except np.linalg.LinAlgError:
         return None
-    return lower if (lower.diagonal() ** 2 > RANK_TOLERANCE * matrix.diagonal()).all() else None
+    regular = np.square(diagonals(lower)) > RANK_TOLERANCE * diagonals(matrices)
+    return lower if np.count_nonzero(regular) == regular.size else None
 
 
-def whiten_lower(lower: Floats) -> tuple[Floats, float]:
-    return invert_lower(lower).T, 2 * float(np.log(lower.diagonal()).sum())
+def whiten_lower(lower: Floats) -> tuple[Floats, Floats]:
+    return invert_lower(lower).mT, diagonals(lower)
 
 
 def invert_lower(lower: Floats) -> Floats:
     """Invert a triangular matrix by halves, at a quarter of the cost of a general inverse."""
-    if len(lower) <= 48:
-        return np.linalg.inv(lower.T).T
-    half = len(lower) // 2
+    half = lower.shape[-1] // 2
+    if half <= 24:
+        return np.linalg.inv(lower.mT).mT
     inverse = np.zeros_like(lower)
-    top = inverse[:half, :half] = invert_lower(lower[:half, :half])
-    bottom = inverse[half:, half:] = invert_lower(lower[half:, half:])
-    inverse[half:, :half] = -bottom @ (lower[half:, :half] @ top)
+    top = inverse[..., :half, :half] = invert_lower(lower[..., :half, :half])
+    bottom = inverse[..., half:, half:] = invert_lower(lower[..., half:, half:])
+    inverse[..., half:, :half] = -bottom @ (lower[..., half:, :half] @ top)
     return inverse
 
 
-def by_cholesky(matrix: Floats) -> tuple[Floats, float]:
-    return whiten_lower(np.linalg.cholesky(matrix))
+def by_cholesky(matrices: Floats) -> tuple[Floats, Floats]:
+    return whiten_lower(np.linalg.cholesky(matrices))
 
 
-def by_eigen(matrix: Floats) -> tuple[Floats, float]:
-    scale = np.sqrt(matrix.diagonal())
-    values, vectors = np.linalg.eigh(matrix / np.outer(scale, scale))
+def by_eigen(matrices: Floats) -> tuple[Floats, Floats]:
+    scale = np.sqrt(diagonals(matrices))[..., None]
+    values, vectors = np.linalg.eigh(matrices / scale / scale.mT)
     return _from_spectrum(values, vectors, scale)
 
 
-def by_svd(matrix: Floats) -> tuple[Floats, float]:
-    scale = np.sqrt(matrix.diagonal())
-    vectors, values, _ = np.linalg.svd(matrix / np.outer(scale, scale))
+def by_svd(matrices: Floats) -> tuple[Floats, Floats]:
+    scale = np.sqrt(diagonals(matrices))[..., None]
+    vectors, values, _ = np.linalg.svd(matrices / scale / scale.mT)
     return _from_spectrum(values, vectors, scale)
 
 
-def _from_spectrum(values: Floats, vectors: Floats, scale: Floats) -> tuple[Floats, float]:
+def _from_spectrum(values: Floats, vectors: Floats, scale: Floats) -> tuple[Floats, Floats]:
     if values.min() <= 0:
         raise np.linalg.LinAlgError("The matrix is not positive definite.")
-    log_det = np.log(values).sum() + 2 * np.log(scale).sum()
-    return vectors / np.sqrt(values) / scale[:, None], float(log_det)
+    roots = np.sqrt(values)
+    return vectors / roots[..., None, :] / scale, roots * scale[..., 0]
 
 
 WHITENERS = {"cholesky": by_cholesky, "eigen": by_eigen, "svd": by_svd}

@@ -1,0 +1,72 @@
+"""Install and start each server: one worker on one core, on loopback, with telemetry off."""
+
+import os
+import socket
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+HERE = Path(__file__).parent
+ENVIRONMENTS = Path(os.environ.get("PEER_VENVS", HERE.parent / ".peers"))
+SHARED = "scikit-learn==1.9.1 numpy==2.4.6 uvicorn==0.58.0 uvloop==0.24.0 httptools==0.9.0"
+PACKAGES = {
+    "onnx": "fastapi==0.170.9 onnxruntime==1.32.0 skl2onnx==1.20.0",
+    "mlserver": "mlserver==1.7.1 mlserver-sklearn==1.7.1",
+}
+QUIET = {
+    "DO_NOT_TRACK": "1",
+    "ORT_DISABLE_TELEMETRY": "1",
+    "OTEL_SDK_DISABLED": "true",
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "PYTHONPATH": str(HERE),
+    "MLSERVER_HOST": "127.0.0.1",
+    "MLSERVER_DEBUG": "false",
+    "MLSERVER_GZIP_ENABLED": "false",
+    "MLSERVER_METRICS_ENDPOINT": "",
+    "MLSERVER_PARALLEL_WORKERS": "0",
+}
+
+
+def program(environment: str, name: str) -> Path:
+    """A program of a peer's environment, which is installed on first use."""
+    folder = ENVIRONMENTS / environment
+    if not (folder / "bin" / name).exists():
+        subprocess.run(["uv", "venv", "--quiet", "--clear", "--python", "3.11", folder], check=True)
+        install = ["uv", "pip", "install", "--quiet", "--compile-bytecode", "--python", folder]
+        subprocess.run([*install, *SHARED.split(), *PACKAGES[environment].split()], check=True)
+    return folder / "bin" / name
+
+
+def make_models(folder: Path) -> None:
+    program("mlserver", "mlserver")
+    command = [program("onnx", "python"), HERE / "make_model.py"]
+    subprocess.run(command, cwd=folder, env=os.environ | QUIET, check=True)
+
+
+@contextmanager
+def started(server: str, folder: Path) -> Iterator[tuple[int, int]]:
+    """The process's id and its port, as soon as it has been launched."""
+    with (
+        socket.create_server(("127.0.0.1", 0)) as one,
+        socket.create_server(("127.0.0.1", 0)) as two,
+    ):
+        port, spare = (str(listener.getsockname()[1]) for listener in (one, two))
+    if server == "separatrix":
+        command = [Path(sys.executable).with_name("separatrix"), "serve", "--port", port]
+    elif server == "mlserver":
+        command = [program("mlserver", "mlserver"), "start", "."]
+    else:
+        command = [program("onnx", "uvicorn"), f"hand_written:with_{server}", "--factory"]
+        command += ["--host", "127.0.0.1", "--port", port, "--no-access-log"]
+    environment = os.environ | QUIET | {"MLSERVER_HTTP_PORT": port, "MLSERVER_GRPC_PORT": spare}
+    silent = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen(
+        ["taskset", "-c", "0", *command], cwd=folder, env=environment, **silent
+    ) as process:
+        try:
+            yield process.pid, int(port)
+        finally:
+            process.kill()

@@ -1,0 +1,78 @@
+"""The command line on large Parquet files. It writes about 9 GB to the temporary folder."""
+
+import pickle
+import sys
+import tempfile
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from distributed import LocalCluster
+
+import separatrix
+from benchmarks.measure import classes_of, header, megabytes, row, run, seconds
+from tests.server import SEPARATRIX
+
+FILE_ROWS, FILES = 1_000_000, 50
+JUST_READ = """
+import sys, pyarrow.parquet as pq
+for name in sys.argv[1:]:
+    for batch in pq.ParquetFile(name).iter_batches():
+        pass
+"""
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as name:
+        files = [_write(Path(name, f"{i:02}.parquet"), i) for i in range(FILES)]
+
+        def train(count: int, *flags: str) -> tuple[float, int]:
+            return run(
+                [
+                    *SEPARATRIX,
+                    "train",
+                    "m",
+                    *files[:count],
+                    "--target",
+                    "y",
+                    "--store",
+                    name,
+                    *flags,
+                ]
+            )
+
+        header("Work, 20 features", "Time", "Peak memory")
+        results = {
+            "Only reading 50 million rows with pyarrow": run(
+                [sys.executable, "-c", JUST_READ, *files]
+            ),
+            "Training on 5 million, no options": train(FILES // 10),
+            "Training on 50 million, no options": train(FILES),
+        }
+        for count in 1, 10:
+            flags = "--store", name, "--output", Path(name, "scores.parquet")
+            results[f"Scoring {count} million"] = run(
+                [*SEPARATRIX, "predict", "m", *files[:count], *flags]
+            )
+        for work, (duration, memory) in results.items():
+            row(work, seconds(duration), megabytes(memory))
+        for workers in 1, 2:
+            loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+            with LocalCluster(n_workers=workers, threads_per_worker=1, **loopback) as cluster:
+                duration, _ = train(FILES, "--cluster", cluster.scheduler_address)
+            row(f"Training on 50 million, {workers} Dask worker(s)", seconds(duration), "")
+
+    data = separatrix.Dataset.checked(*classes_of(400_000, 20, 3), "abc")
+    halves = (data.take(slice(first, None, 2)) for first in (0, 1))
+    summary = separatrix.Summary.merge(
+        *(separatrix.Summary.of(d, separatrix.plan_for({}), [i]) for i, d in enumerate(halves))
+    )
+    sizes = (megabytes(len(pickle.dumps(part))) for part in (summary, summary.moments))
+    row("A partition's summary, and the moments in it", "", ", ".join(sizes))
+
+
+def _write(path: Path, seed: int) -> Path:
+    x, labels = classes_of(FILE_ROWS, 20, 3)
+    x += 0.1 * classes_of(FILE_ROWS, 20, 1, seed + 1)[0]
+    pq.write_table(pa.table({f"f{j}": x[:, j] for j in range(20)} | {"y": labels}), path)
+    return path

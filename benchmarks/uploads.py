@@ -1,0 +1,61 @@
+"""Posting a file and training on it, beside pandas and scikit-learn in one process."""
+
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+from numpy.testing import assert_allclose
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+
+from benchmarks.measure import against, classes_of, header, race, row, run, seconds
+from tests.server import running_server
+
+TRAIN = "/v1/models/m?target=y&method=lda&divisor=mle&validation=none"
+
+
+def frame_of(rows: int, features: int, classes: int) -> pd.DataFrame:
+    x, labels = classes_of(rows, features, classes)
+    columns = [f"f{j}" for j in range(features)]
+    return pd.concat(
+        [pd.DataFrame(x.round(6), columns=columns), pd.Series(labels, name="y")], axis=1
+    )
+
+
+def peer_fit(path: Path) -> LinearDiscriminantAnalysis:
+    frame = pd.read_csv(path) if path.suffix == ".csv" else pd.read_parquet(path)
+    labels = frame.pop("y")
+    return LinearDiscriminantAnalysis().fit(frame.to_numpy(), labels)
+
+
+def post(url: str, path: Path) -> None:
+    run(["curl", "--silent", "--fail", "--noproxy", "*", "--form", f"data=@{path}", url])
+
+
+def main() -> None:
+    header("Post and train", "Separatrix", "pandas and scikit-learn")
+    with tempfile.TemporaryDirectory() as name, running_server(Path(name, "models")) as server:
+        frame, csv, parquet = frame_of(200_000, 50, 3), Path(name, "a.csv"), Path(name, "a.parquet")
+        frame.to_csv(csv, index=False)
+        frame.to_parquet(parquet)
+        for label, path in ("CSV", csv), ("Parquet", parquet):
+            ours, theirs = race(partial(post, server.url + TRAIN, path), partial(peer_fit, path))
+            x = frame.iloc[:9, :-1].to_numpy()
+            answer = server.client.post("/v1/models/m/predict", json={"rows": x.tolist()}).json()
+            assert_allclose(
+                pd.DataFrame(answer["posterior"]), peer_fit(path).predict_proba(x), atol=1e-6
+            )
+            row(f"200,000 x 50 {label}", seconds(ours), against(ours, theirs))
+
+        frame_of(200, 20_000, 4).to_csv(csv, index=False)
+        ours, theirs, reading = race(
+            partial(post, f"{server.url}{TRAIN}&shrinkage=0.5", csv),
+            partial(peer_fit, csv),
+            partial(pd.read_csv, csv),
+            rounds=3,
+        )
+        row(
+            "200 x 20,000 CSV",
+            seconds(ours),
+            f"{against(ours, theirs)}; reading alone, {against(ours, reading)}",
+        )

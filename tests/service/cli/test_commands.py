@@ -1,0 +1,197 @@
+import signal
+import subprocess
+import threading
+import time
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+from separatrix import fit
+from separatrix_service.cli import main
+from separatrix_service.cluster import Cluster
+from separatrix_service.store import Store
+from separatrix_service.training import fitting, summaries
+from tests.api import in_process, ok
+from tests.samples import gaussian
+from tests.server import SEPARATRIX, eventually
+
+
+@pytest.fixture(autouse=True)
+def in_a_fresh_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+
+
+@pytest.fixture
+def streamed(monkeypatch):
+    monkeypatch.setattr(fitting, "SMALL_CELLS", 0)
+
+
+def frame_of(rows=600, offset=0):
+    x, labels, features = gaussian(rows, 3, apart=0.5)
+    return pd.DataFrame(x + offset, columns=features).assign(y=labels)
+
+
+def write_parts(frame, count, suffix="csv"):
+    for i, rows in enumerate(np.array_split(np.arange(len(frame)), count)):
+        part = frame.iloc[rows, :: -1 if i % 2 else 1]
+        getattr(part, f"to_{suffix}")(f"part{i:02}.{suffix}", index=False)
+    return f"part*.{suffix}"
+
+
+def posteriors(*arguments):
+    assert main(["predict", "m", *arguments, "--output", "scores.parquet"]) == 0
+    return pd.read_parquet("scores.parquet").filter(like="posterior.").to_numpy()
+
+
+def in_memory(frame, **options):
+    x = pd.get_dummies(frame.drop(columns="y"), drop_first=True).to_numpy(float)
+    return fit(x, frame.y, **options).predict(x).posterior
+
+
+def test_a_running_server_serves_what_the_command_trained(capsys):
+    call, files = in_process("models"), write_parts(frame_of(), 3)
+    assert main(["train", "m", files, "--target", "y", "--priors", "c0:0.1", "c1:0.2"]) == 0
+    assert "Stored m@1" in capsys.readouterr().out
+    answer = ok(call("POST", "/v1/models/m/predict", json={"rows": [[0, 0, 0]]}))
+    assert answer["priors"] == pytest.approx({"c0": 0.1, "c1": 0.2, "c2": 0.7})
+    assert_allclose(posteriors(files, "--priors", "null"), in_memory(frame_of()), atol=1e-9)
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+@pytest.mark.parametrize("method", ["lda", "qda"])
+def test_streaming_files_sorted_by_class_at_a_large_offset(streamed, suffix, method):
+    frame = frame_of(offset=1e9).sort_values("y")
+    files = write_parts(frame, 7, suffix)
+    assert main(["train", "m", files, "--target", "y", "--method", method]) == 0
+    assert Store("models").card("m")["validation"]["sampled_rows"] == 600
+    assert_allclose(posteriors(files), in_memory(frame, method=method), rtol=0, atol=1e-9)
+
+
+def test_a_level_and_a_spelling_that_first_appear_in_the_last_file(streamed):
+    frame = frame_of()
+    frame["site"] = ["north", "south"] * 280 + ["east"] * 40
+    typed = frame.assign(y=np.where(frame.index < 30, frame.y.str.upper(), frame.y))
+    files = write_parts(typed, 12)
+    assert (
+        main(["train", "m", files, "--target", "y", "--method", "lda", "--label-case", "merge"])
+        == 0
+    )
+    assert_allclose(posteriors(files), in_memory(frame, method="lda"), atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("flags", "named"), [(["--select", "stepwise"], "select=stepwise"), ([], "missing=drop")]
+)
+def test_what_needs_every_row_is_held_in_memory_or_refused_by_name(
+    streamed, monkeypatch, capsys, flags, named
+):
+    frame = frame_of()
+    frame.iloc[500, 1] = np.nan
+    command = ["train", "m", write_parts(frame, 4), "--target", "y", *flags]
+    assert main(command) == 0
+    monkeypatch.setattr(fitting, "HELD_CELLS", 100)
+    assert main(command) == 2
+    assert named in capsys.readouterr().err
+
+
+def test_streaming_drops_incomplete_rows_when_told_to(streamed, capsys):
+    frame = frame_of()
+    frame.iloc[140:310, 1] = np.nan
+    assert main(["train", "m", write_parts(frame, 4), "--target", "y", "--missing", "drop"]) == 0
+    assert "170 rows" in capsys.readouterr().err
+    assert sum(Store("models").card("m")["class_counts"].values()) == 430
+
+
+def test_priors_are_estimated_once_for_all_files():
+    frame = frame_of().sort_values("y").iloc[150:]
+    files = write_parts(frame, 5)
+    assert main(["train", "m", files, "--target", "y", "--method", "lda"]) == 0
+    x = frame.drop(columns="y")
+    expected = fit(x, frame.y, method="lda").predict(x, priors="estimate").posterior
+    assert_allclose(posteriors(files, "--priors", "estimate"), expected, atol=1e-8)
+
+
+def test_failures_have_exit_codes_and_leave_the_old_output(tmp_path, capsys):
+    files = write_parts(frame_of(), 2)
+    assert main(["train", "m", "nothing*.csv", "--target", "y"]) == 2
+    assert main(["predict", "m", files]) == 2
+    assert main(["train", "m", files, "--target", "y"]) == 0
+    assert main(["predict", "m", files, "-o", "part00.csv"]) == 2
+    assert main(["predict", "m", files, "-o", "no/folder.csv"]) == 1
+    (tmp_path / "part02.csv").write_text("f0,f1,f2\n1,2,oops\n")
+    (tmp_path / "out.csv").write_text("earlier")
+    assert main(["predict", "m", files, "-o", "out.csv"]) == 2
+    assert "row 2 of 'part02.csv'" in capsys.readouterr().err
+    assert [path.read_text() for path in tmp_path.glob("*out*")] == ["earlier"]
+
+
+def test_ctrl_c_leaves_no_half_output(tmp_path):
+    files = write_parts(frame_of(300_000), 1, "parquet")
+    assert main(["train", "m", files, "--target", "y", "--method", "lda"]) == 0
+    for i in range(1, 30):
+        (tmp_path / f"part{i:02}.parquet").hardlink_to("part00.parquet")
+    with subprocess.Popen([*SEPARATRIX, "predict", "m", files, "-o", "out.csv"]) as process:
+        eventually(lambda: list(tmp_path.glob(".out.csv*")))
+        process.send_signal(signal.SIGINT)
+    assert (process.returncode, list(tmp_path.glob("*out*"))) == (130, [])
+
+
+def slowly(partition, place, recipe):
+    time.sleep(0.15)
+    return summaries.digest_partition(partition, place, recipe)
+
+
+@pytest.mark.filterwarnings(
+    "ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning"
+)
+def test_a_cluster_that_loses_a_worker_gives_the_same_answer(monkeypatch):
+    from distributed import LocalCluster
+
+    frame = frame_of(6000, offset=1e9).sort_values("y")
+    files = write_parts(frame, 6)
+    monkeypatch.setattr(Cluster, "split_bytes", 20_000)
+    monkeypatch.setattr(fitting, "digest_partition", slowly)
+    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
+    with LocalCluster(n_workers=2, threads_per_worker=1, **loopback) as cluster:
+        victim, killed = cluster.workers[0].process.process, []
+
+        def kill_midway():
+            eventually(
+                lambda: any(
+                    t.state == "memory" and "call" in str(t.key)
+                    for t in list(cluster.scheduler.tasks.values())
+                )
+            )
+            time.sleep(0.5)
+            killed.append(len(cluster.scheduler.tasks))
+            victim.kill()
+
+        (killer := threading.Thread(target=kill_midway)).start()
+        where = ["--cluster", cluster.scheduler_address]
+        assert main(["train", "m", files, "--target", "y", "--method", "qda", *where]) == 0
+        killer.join()
+        assert killed[0] > 0
+        found = posteriors(files, *where)
+    assert_allclose(found, in_memory(frame, method="qda"), rtol=0, atol=1e-9)
+
+
+def test_a_local_cluster_starts_itself():
+    files = write_parts(frame_of(), 3)
+    command = [
+        *SEPARATRIX,
+        "train",
+        "m",
+        files,
+        "--target",
+        "y",
+        "--method",
+        "lda",
+        "--cluster",
+        "local",
+    ]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "Traceback" not in done.stderr
+    assert_allclose(posteriors(files), in_memory(frame_of(), method="lda"), atol=1e-9)

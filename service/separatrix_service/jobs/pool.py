@@ -22,7 +22,6 @@ BLAS_THREAD_VARIABLES = (
     "VECLIB_MAXIMUM_THREADS",
 )
 WARM_SECONDS = 120
-_WARM_BYTES = 512 * 2**20  # A process that keeps more than this is cheaper to start again.
 _WATCH_SECONDS = 0.05
 STOPPING = ("shutting_down", "The server is shutting down. Send the request again.")
 
@@ -98,7 +97,8 @@ class Pool:
         return None
 
     def _keep_warm(self, process: "_Process") -> None:
-        delay = WARM_SECONDS if process.memory() < _WARM_BYTES else 0
+        # Memory that it has not given back would count against the next call.
+        delay = WARM_SECONDS if process.memory() < self._settings.max_fit_bytes / 4 else 0
         with self._lock:
             timer = self._warm[process] = threading.Timer(delay, self._retire, [process])
             timer.daemon = True

@@ -1,5 +1,6 @@
 """Durable writes, and locks that the kernel releases when their holder dies."""
 
+import asyncio
 import errno
 import fcntl
 import os
@@ -7,6 +8,7 @@ import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from separatrix_service.errors import ConflictError, DiskFullError
@@ -73,9 +75,18 @@ def scratch_folder(parent: Path) -> Iterator[Path]:
                 if other.is_dir() and not is_locked(other / ".held"):
                     shutil.rmtree(other, ignore_errors=True)
             folder.mkdir()
-            stack.callback(shutil.rmtree, folder, ignore_errors=True)
+            stack.callback(_remove, folder)
             stack.enter_context(locked(folder / ".held"))
         yield folder
+
+
+def _remove(folder: Path) -> None:
+    """Unlinking a large upload takes tens of milliseconds, so an event loop hands it on."""
+    remove = partial(shutil.rmtree, folder, ignore_errors=True)
+    try:
+        asyncio.get_running_loop().run_in_executor(None, remove)
+    except RuntimeError:
+        remove()
 
 
 def replace(path: Path, content: bytes, former: Path | None = None) -> None:

@@ -96,7 +96,7 @@ async def test_a_job_is_followed_through_its_file(start, tmp_path):
     after.touch()
     assert await until(lambda: outcomes) == ["succeeded"]
     assert elsewhere.get(job.id).result == store.card("m@1")
-    assert not upload.exists()
+    await until(lambda: not upload.exists())
 
 
 async def test_a_cancelled_job_cannot_commit_even_before_it_is_killed(start, tmp_path):

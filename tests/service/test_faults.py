@@ -280,3 +280,12 @@ def test_sigterm_lets_requests_and_jobs_finish(tmp_path, workers):
         assert (answer.status_code, server.process.wait(60)) == (201, 0)
     job = json.loads((tmp_path / ".jobs" / f"{Path(location).name}.json").read_text())
     assert (job["status"], Store(tmp_path).models().total) == ("succeeded", 2)
+
+
+def test_a_fit_that_outlasts_the_drain_is_told_to_retry(tmp_path, slow_fit):
+    with running_server(tmp_path, drain_seconds=0) as server, ThreadPoolExecutor(1) as threads:
+        training = threads.submit(server.client.post, "/v1/models/m", json=slow_fit)
+        (trainer,) = eventually(server.children)
+        server.process.terminate()
+        assert (training.result().status_code, server.process.wait(60)) == (503, 0)
+        assert has_ended(trainer)

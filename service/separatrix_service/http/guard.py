@@ -7,14 +7,17 @@ import itertools
 import logging
 import re
 import secrets
+from asyncio import CancelledError
 from collections.abc import Awaitable
 from time import perf_counter
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from separatrix_service.errors import BusyError
 from separatrix_service.http.access import SAFE_METHODS, Access, Headers, Right, classify
 from separatrix_service.http.metrics import record_request
 from separatrix_service.http.problems import problem_response
+from separatrix_service.jobs.pool import STOPPING
 from separatrix_service.logs import log
 from separatrix_service.settings import Settings
 
@@ -66,6 +69,10 @@ class Guard:
             elif int(length) > self._always_allowed_bytes:
                 self._check_size(int(length), headers)
             await self.app(scope, receive, stamped)
+        except CancelledError:  # The time to drain is over; uvicorn by itself would answer 500.
+            if not status:
+                await problem_response(scope, BusyError(*STOPPING))(scope, receive, stamped)
+            raise
         except Exception as error:
             response = problem_response(scope, error)
             if response.status_code == 500:

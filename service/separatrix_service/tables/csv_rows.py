@@ -16,6 +16,7 @@ from separatrix_service.tables.arrow_columns import from_arrow, translated
 from separatrix_service.tables.cells import NA_MARKS, looks_numeric
 from separatrix_service.tables.csv_layout import Layout, read_layout
 from separatrix_service.tables.csv_text import (
+    LONGEST_ROW,
     MIB,
     Chunk,
     blocks,
@@ -30,7 +31,6 @@ from separatrix_service.tables.table import Integers, Table, check_shape
 
 _MOST_NOTES = 5
 _BYTES_PER_CELL = 8
-_BLOCK_BYTES_PER_COLUMN = 4096  # pyarrow's cost per column per block dwarfs that of a few rows.
 
 
 def csv_spans(
@@ -63,7 +63,7 @@ def csv_batches(
         return
     start, stop, line = span or Span(0, source.size, layout.first_line)
     width, reported, rows = len(layout.names), start, 0
-    size = None if cells is None else cells * _BYTES_PER_CELL
+    size = None if cells is None else max(cells * _BYTES_PER_CELL, _least_block(width))
     with closing(blocks(source, options.encoding, limits, size, start, stop)) as pieces:
         skip = 0 if start else layout.skip
         for chunk, position, last in chunks(source, pieces, skip, layout.delimiter, size is None):
@@ -85,6 +85,11 @@ def csv_batches(
             table.notation, table.source_bytes = layout.notation, position - reported
             line, reported = line + line_ends, position
             yield table
+
+
+def _least_block(width: int) -> int:
+    """Each block costs some microseconds for each column, so a wide file needs long blocks."""
+    return min(4096 * width, 2 * LONGEST_ROW) if width > 100 else 0
 
 
 def _line_ends(chunk: Chunk) -> int:
@@ -124,23 +129,22 @@ def _is_note(line: bytes, layout: Layout) -> bool:
 
 
 def _table(chunk: Chunk, lines: range, layout: Layout, hints: ColumnHints, source: Source) -> Table:
-    quoted = chunk.data.find(b'"', chunk.start, chunk.stop) >= 0
     numbers: range | Integers = lines
     data = None
     if not layout.padded:
         with suppress(pa.ArrowInvalid):
-            data = _parse(chunk.view, layout, hints, quoted)
+            data = _parse(chunk.view, layout, multiline=False)
     if data is None or len(data) != len(lines):
         tidied, numbers = _tidied(chunk, lines.start, layout, source)
         if not len(numbers):
             return Table(layout.names, np.empty((0, len(layout.names))), {}, numbers)
-        data = _parse(memoryview(tidied), layout, hints, quoted=True)
+        data = _parse(memoryview(tidied), layout, multiline=True)
     return from_arrow(data, hints.text, numbers, layout.names)
 
 
-def _parse(text: memoryview, layout: Layout, hints: ColumnHints, quoted: bool) -> pa.Table:
+def _parse(text: memoryview, layout: Layout, multiline: bool) -> pa.Table:
     keys, notation = list(map(str, range(len(layout.names)))), layout.notation
-    block = min(max(2 * MIB, len(keys) * _BLOCK_BYTES_PER_COLUMN), 1024 * MIB)
+    block = max(MIB, _least_block(len(keys)))
     # Where a point may group thousands, no fraction passes for a plain number.
     decimal = notation.decimal or ("\x7f" if notation.points_may_group else ".")
 
@@ -150,7 +154,7 @@ def _parse(text: memoryview, layout: Layout, hints: ColumnHints, quoted: bool) -
             pyarrow.csv.ReadOptions(
                 use_threads=len(text) > block, block_size=block, column_names=keys
             ),
-            pyarrow.csv.ParseOptions(delimiter=layout.delimiter, newlines_in_values=quoted),
+            pyarrow.csv.ParseOptions(delimiter=layout.delimiter, newlines_in_values=multiline),
             pyarrow.csv.ConvertOptions(
                 column_types=types,
                 null_values=["", *NA_MARKS & notation.na_values],
@@ -169,7 +173,7 @@ def _parse(text: memoryview, layout: Layout, hints: ColumnHints, quoted: bool) -
         return read(guessed, block)
     except pa.ArrowInvalid:  # Some column is not all numbers after all, or a row is very long.
         known = {key: kind for key, kind in guessed.items() if kind == string}
-        return read(known, max(block, min(len(text) + 1, 128 * MIB)))
+        return read(known, max(block, min(len(text) + 1, 2 * LONGEST_ROW)))
 
 
 def _tidied(

@@ -1,7 +1,8 @@
 """Labelled rows: their classes, weights and groups."""
 
+import unicodedata
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from hashlib import blake2b
 
@@ -89,6 +90,15 @@ def spellings(counts: Mapping[str, int], rule: LabelCase | None, what: str) -> d
                 "set `label_case` to `merge` or `keep`.",
             )
     return {name: commonest[name.casefold()] for name in counts}
+
+
+def lookalikes(names: Iterable[str]) -> list[str]:
+    """Names that differ only by a full stop, spacing, or the width or visibility of characters."""
+    alike: dict[str, list[str]] = {}
+    for name in sorted(names):
+        visible = filter(str.isprintable, unicodedata.normalize("NFKC", name))
+        alike.setdefault("".join(visible).replace(" ", "").rstrip("."), []).append(name)
+    return [name for group in alike.values() if len(group) > 1 for name in group]
 
 
 def match_labels(

@@ -43,12 +43,13 @@ def read_xlsx(source: Source, options: FileOptions, limits: Limits, hints: Colum
             lengths = _shared_lengths(archive, limits)
             sheets = _sheet_parts(archive, options.sheet)
             file.seek(0)
-            workbook = CalamineWorkbook.from_filelike(file, load_merged_cells=False)
+            workbook = CalamineWorkbook.from_filelike(file)
             first = None
             for name, part in sheets.items():
                 scan = _SheetScan(lengths, limits)
                 _parse(archive, part, scan.start, scan.text)
-                rows: list[list[Any]] = workbook.get_sheet_by_name(name).to_python(False)
+                sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
+                rows: list[list[Any]] = sheet.to_python(skip_empty_area=False)
                 for (row, column), error in scan.errors.items():
                     rows[row - 1][column - 1] = error
                 if table := _table(rows, hints):

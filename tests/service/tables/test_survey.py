@@ -120,3 +120,8 @@ def test_weights_and_groups_agree_across_formats():
         assert_array_equal(Trained(data, format, **options).rows.groups, text.groups)
     assert "invalid_weight: In row 2" in refusal(trained, frame.assign(n=-1), **options)
     assert "missing_group: In row 2" in refusal(trained, frame.assign(plot=None), **options)
+
+
+def test_labels_that_look_alike_are_pointed_out():
+    notices = Trained("a,label\n1,>50K\n2,>50K.\n3,<=50K\n").notices
+    assert notices["similar_names"].startswith("'>50K', '>50K.' look alike")

@@ -71,7 +71,9 @@ def _coded(column: pa.ChunkedArray) -> Coded:
         return Coded(np.zeros(len(column), np.intp), [f"<{held}>"[:80]], "nested")
     if types.is_null(held):
         return Coded(np.zeros(len(column), np.intp), [None])
-    if not declared:
+    if declared:
+        column.validate(full=True)  # A damaged Parquet page can point outside its dictionary.
+    else:
         column = column.cast(pa.large_string()) if held == pa.string_view() else column
         column = column.dictionary_encode()
     array = column.combine_chunks()
@@ -80,5 +82,6 @@ def _coded(column: pa.ChunkedArray) -> Coded:
         dictionary = dictionary.cast(pa.string())
     distinct = coded_column([*dictionary.to_pylist(), None])
     indices = array.indices.cast(pa.int64())
-    codes = (indices.fill_null(len(dictionary)) if indices.null_count else indices).to_numpy()
+    # `to_numpy` would import pandas wherever that is installed.
+    codes = np.from_dlpack(indices.fill_null(len(dictionary)) if indices.null_count else indices)
     return Coded(distinct.codes[codes], distinct.values, kind).take(slice(None))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -83,5 +84,7 @@ def _coded(column: pa.ChunkedArray) -> Coded:
     distinct = coded_column([*dictionary.to_pylist(), None])
     indices = array.indices.cast(pa.int64())
     # `to_numpy` would import pandas wherever that is installed.
-    codes = np.from_dlpack(indices.fill_null(len(dictionary)) if indices.null_count else indices)
+    codes: Any = np.from_dlpack(
+        indices.fill_null(len(dictionary)) if indices.null_count else indices
+    )
     return Coded(distinct.codes[codes], distinct.values, kind).take(slice(None))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from benchmarks.measure import classes_of, header, race, row, seconds
-from separatrix import fit
+from separatrix import fit, update
 from separatrix.analysis import analyse
 
 SHAPES = ((5_000, 12, 3), (50_000, 12, 3), (5_000, 120, 3), (5_000, 12, 30))
@@ -49,7 +49,7 @@ def main() -> None:
     report("predict with gaps", lambda gappy, model, **_: model.predict(gappy))
     report("prevalence", lambda x, model, **_: model.prevalence(x))
     report("evaluate", lambda x, labels, model, **_: model.evaluate(x, labels))
-    report("update", lambda x, labels, model, **_: model.update(x, labels))
+    report("update", lambda x, labels, model, **_: update(model, x, labels))
     report("analysis", lambda model, **_: analyse(model))
 
 

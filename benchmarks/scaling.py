@@ -67,7 +67,7 @@ def main() -> None:
     summary = separatrix.Summary.merge(
         *(separatrix.Summary.of(d, separatrix.plan_for({}), [i]) for i, d in enumerate(halves))
     )
-    sizes = (megabytes(len(pickle.dumps(part))) for part in (summary, summary.moments))
+    sizes = (megabytes(len(pickle.dumps(part))) for part in (summary.trimmed(), summary.moments))
     row("A partition's summary, and the moments in it", "", ", ".join(sizes))
 
 

@@ -4,18 +4,18 @@ from separatrix.answer import Answer
 from separatrix.checks import refuse_unknown
 from separatrix.data.dataset import Dataset
 from separatrix.data.labels import in_class_order, label_text
+from separatrix.data.plain import plain
 from separatrix.decision.prevalence import Prevalence
 from separatrix.errors import LimitError, Notice, SeparatrixError, listed
 from separatrix.least_squares import LeastSquaresDiscriminant, least_squares
 from separatrix.model import Model
 from separatrix.options import DecisionOptions, TrainingOptions
-from separatrix.plain import plain
 from separatrix.plan import Plan
 from separatrix.portable.state import from_state, to_evidence, to_state, with_evidence
 from separatrix.published import PublishedScore, ZoneAnswer, no_probabilities
 from separatrix.streaming import Summary, needs_rows
 from separatrix.training import Progress, fit, plan_for, train
-from separatrix.updating import update
+from separatrix.updating import extend, update
 
 __version__ = "0.1.0"
 
@@ -35,6 +35,7 @@ __all__ = [
     "Summary",
     "TrainingOptions",
     "ZoneAnswer",
+    "extend",
     "fit",
     "from_state",
     "in_class_order",

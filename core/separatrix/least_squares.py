@@ -6,7 +6,6 @@ import numpy as np
 
 from separatrix.data.arrays import Floats, is_sparse
 from separatrix.data.dataset import Dataset
-from separatrix.data.labels import encode_labels, label_text
 from separatrix.errors import SeparatrixError
 
 
@@ -26,8 +25,7 @@ def least_squares(x: Any, labels: Any, ridge: float = 0.0) -> LeastSquaresDiscri
     """
     from scipy.sparse.linalg import LinearOperator, lsqr
 
-    classes, codes = encode_labels(labels)
-    data = Dataset.checked(x, codes, [label_text(label) for label in classes])
+    data, classes = Dataset.labelled(x, labels)
     rows = data.x.astype(np.float64)
     if len(classes) != 2 or not ridge >= 0 or not np.isfinite(rows.sum()):
         raise SeparatrixError(
@@ -35,7 +33,7 @@ def least_squares(x: Any, labels: Any, ridge: float = 0.0) -> LeastSquaresDiscri
             "The least-squares discriminant needs two classes, finite rows and a ridge of 0 or "
             "more. For anything else use fit(..., solver='lsqr').",
         )
-    targets = (len(data) / data.counts * [1, -1])[codes]
+    targets = (len(data) / data.counts * [1, -1])[data.codes]
     mean = rows.mean(axis=0)
     if not is_sparse(rows):
         rows -= mean

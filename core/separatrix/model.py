@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from separatrix.answer import Answer
 from separatrix.data.arrays import Floats, RowNumbers, Rows, as_rows
 from separatrix.data.dataset import Dataset, numbered
-from separatrix.data.labels import encode_labels, label_text
 from separatrix.data.moments import Moments
+from separatrix.data.plain import plain, whole
 from separatrix.decision.prevalence import (
     Prevalence,
     atypical_rows,
@@ -22,7 +22,6 @@ from separatrix.decision.prevalence import (
 from separatrix.decision.rule import Rule, safe_log
 from separatrix.errors import Notice, SeparatrixError, listed
 from separatrix.pipeline import Pipeline
-from separatrix.plain import plain, whole
 from separatrix.validation.metrics import confusion_of, decisions, metrics
 from separatrix.validation.scores import Scores
 from separatrix.validation.validate import Validation
@@ -50,11 +49,11 @@ class Model:
     diagnostics: dict[str, Any] | None = None
     """What the analysis needs of the rows themselves."""
 
-    @property
+    @cached_property
     def classes(self) -> tuple[str, ...]:
         return self.rule.classes
 
-    @property
+    @cached_property
     def features(self) -> tuple[str, ...]:
         return self.pipeline.features
 
@@ -62,7 +61,7 @@ class Model:
     def method(self) -> str:
         return self.options["method"]
 
-    @property
+    @cached_property
     def default_outputs(self) -> tuple[str, ...]:
         return self.rule.outputs
 
@@ -79,8 +78,7 @@ class Model:
         self, x: Any, labels: Any, *, weights: Any = None, **options: Any
     ) -> dict[str, Any]:
         """Metrics on labelled rows, which may lack some classes, under any `DecisionOptions`."""
-        names, codes = encode_labels(labels)
-        data = Dataset.checked(x, codes, [label_text(name) for name in names], weights=weights)
+        data, _ = Dataset.labelled(rows_for(self.features, x), labels, weights=weights)
         return self.evaluate_dataset(data, **options)
 
     def evaluate_dataset(self, data: Dataset, **options: Any) -> dict[str, Any]:
@@ -115,14 +113,6 @@ class Model:
                 estimate.shares, answer.decided[informative], confusion, sizes
             )
         return replace(estimate, warnings=warnings)
-
-    def update(self, x: Any, labels: Any, *, weights: Any = None) -> "Model":
-        """A new model that has also seen these rows. Steps and tuned values stay as they were."""
-        from separatrix.updating import update
-
-        names, codes = encode_labels(labels)
-        texts = [label_text(name) for name in names]
-        return update(self, Dataset.checked(x, codes, texts, weights=weights), names)
 
     def with_defaults(self, /, **options: Any) -> "Model":
         """The same model, with other default `DecisionOptions`."""

@@ -63,21 +63,21 @@ class Pipeline:
     def step(self, kind: type[S]) -> S | None:
         return next((step for step in self.steps if isinstance(step, kind)), None)
 
+    @np.errstate(all="ignore")
     def scores(self, x: Rows, row_numbers: RowNumbers = None) -> tuple[Floats, Ints]:
         """Log-likelihoods over T, then canonical scores, (K + r, n); and the rows that had gaps."""
         head, count, step = self.fit.head, x.shape[0], self._block_rows
-        with np.errstate(all="ignore"):
-            if count <= step:
-                scores = head.scores(replay(self.steps, x))
-            else:
-                scores = np.empty((len(head.means) + len(head.axes.spreads), count))
-                for start in range(0, count, step):
-                    rows = slice(start, start + step)
-                    scores[:, rows] = head.scores(replay(self.steps, x[rows]))
-            # Any gap, infinity or overflow shows in the sum, so clean rows need no other check.
-            gappy = NO_ROWS
-            if self.steps or not math.isfinite(np.add.reduce(scores, None)):
-                gappy = self._mend(x, scores, row_numbers)
+        if count <= step:
+            scores = head.scores(replay(self.steps, x) if self.steps else x)
+        else:
+            scores = np.empty((len(head.means) + len(head.axes.spreads), count))
+            for start in range(0, count, step):
+                rows = slice(start, start + step)
+                scores[:, rows] = head.scores(replay(self.steps, x[rows]))
+        # Any gap, infinity or overflow shows in the sum, so clean rows need no other check.
+        gappy = NO_ROWS
+        if self.steps or not math.isfinite(np.add.reduce(scores, None)):
+            gappy = self._mend(x, scores, row_numbers)
         if self.temperature != 1:
             scores[: len(head.means)] /= self.temperature
         return scores, gappy

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from separatrix.answer import decided_labels
 from separatrix.data.arrays import Floats, Ints, RowNumbers, dense, numbers_of
+from separatrix.data.plain import plain
 from separatrix.decision.rule import ABSTAINED, checked_outputs
 from separatrix.errors import Notice, SeparatrixError, listed
 from separatrix.model import rows_for
-from separatrix.plain import plain
 
 OUTPUTS = ("class", "canonical")
 

@@ -7,11 +7,11 @@ from typing import Self
 import numpy as np
 
 from separatrix.data.accumulate import moments_by_part
-from separatrix.data.arrays import Floats, Ints
-from separatrix.data.dataset import Dataset, lowest_keys, reweighted
+from separatrix.data.dataset import Dataset, reweighted
 from separatrix.data.labels import in_class_order
 from separatrix.data.moments import Moments, class_scatter_is_affordable, merge
-from separatrix.errors import SeparatrixError, listed
+from separatrix.data.reservoir import Draw, Reservoir
+from separatrix.errors import SeparatrixError
 from separatrix.fitting.folds import Folds, part_count
 from separatrix.plan import Plan
 from separatrix.steps.impute import without_gaps
@@ -25,12 +25,10 @@ LEAST_SAMPLE_ROWS = 2_000
 class Summary:
     """Its size does not depend on how many rows it covers, and merging is associative."""
 
+    classes: tuple[str, ...]
     moments: tuple[Moments, ...]
-    """One for each part of the folds."""
-    sample: Dataset
-    part: Ints
-    keys: Floats
-    """Every row drew a random key; the sample holds the lowest of each class."""
+    """One for each part of the folds; none if every row was dropped."""
+    sample: Reservoir
     dropped: int
     """Rows left out for missing values."""
     by_class: bool
@@ -39,70 +37,60 @@ class Summary:
     @classmethod
     def of(cls, data: Dataset, plan: Plan, place: Sequence[int]) -> Self:
         """Summarise one batch. `place` tells it from every other batch, and seeds its draws."""
-        rng, count = np.random.default_rng([plan.options.seed, *place]), part_count(plan)
-        # One draw gives both the part and the key. A group's value decides its part anywhere.
-        draws = rng.random(len(data)) * count
-        part = draws.astype(np.intp)
-        keys = draws - part
-        if data.groups is not None:
-            part = (data.groups % count).astype(np.intp)
-        moments = moments_by_part(data, part, count, plan.needs_class_scatter)
-        dropped = 0
+        count, by_class = part_count(plan), plan.needs_class_scatter
+        # One random number gives both the part and the key. A group has the same part anywhere.
+        numbers = np.random.default_rng([plan.options.seed, *place]).random(len(data)) * count
+        part = numbers.astype(np.intp)
+        keys = numbers - part
+        draw = Draw(
+            data, keys, part if data.groups is None else (data.groups % count).astype(np.intp)
+        )
+        moments = moments_by_part(data, draw.part, count, by_class)
         if not all(one.is_finite for one in moments):
-            refuse_unusable(data)
-            complete = np.flatnonzero(~np.isnan(data.x).any(axis=1))
-            if plan.options.missing == "error":
-                without_gaps(data, "error", 0)
-            if plan.options.missing != "drop":
-                row = listed(np.delete(data.numbers, complete).tolist(), most=1)
-                raise needs_rows(
-                    [f"missing={plan.options.missing} (row {row} has a gap)"], "missing=drop"
-                )
-            dropped, data = len(data) - len(complete), data.take(complete)
-            part, keys = part[complete], keys[complete]
+            draw = _complete_rows(draw, plan.options.missing)
             moments = (
-                moments_by_part(data, part, count, plan.needs_class_scatter) if len(data) else []
+                moments_by_part(draw.rows, draw.part, count, by_class) if len(draw.rows) else []
             )
-        return cls(tuple(moments), data, part, keys, dropped, plan.needs_class_scatter)
+        judged = plan.is_tuned or plan.validation != "none" or plan.options.calibration == "on"
+        limit = max(LEAST_SAMPLE_ROWS, judged * SAMPLE_CELLS // len(data.features))
+        sample = Reservoir(limit, (draw,), {})
+        return cls(data.classes, tuple(moments), sample, len(data) - len(draw.rows), by_class)
 
     def merge(self, other: Self) -> Self:
         """Both together. Their classes may differ; their features must not."""
-        if not self.moments or not other.moments:
-            return replace(self if self.moments else other, dropped=self.dropped + other.dropped)
-        classes = in_class_order({*self.sample.classes, *other.sample.classes})
-        ours, theirs = self.relabelled(classes), other.relabelled(classes)
-        moments = tuple(merge(pair) for pair in zip(ours.moments, theirs.moments, strict=True))
-        part, keys = np.append(ours.part, theirs.part), np.append(ours.keys, theirs.keys)
-        codes = np.append(ours.sample.codes, theirs.sample.codes)
-        kept = lowest_keys(codes, keys, _sample_rows(ours.sample))
-        split = kept.searchsorted(len(ours.keys))
-        pair = ours.sample.take(kept[:split]), theirs.sample.take(kept[split:] - len(ours.keys))
-        sample = Dataset.joined(pair)
         dropped = self.dropped + other.dropped
-        return type(self)(moments, sample, part[kept], keys[kept], dropped, self.by_class)
+        if not self.moments or not other.moments:
+            return replace(self if self.moments else other, dropped=dropped)
+        classes = tuple(in_class_order({*self.classes, *other.classes}))
+        pairs = zip(self._moments_for(classes), other._moments_for(classes), strict=True)
+        sample = self.sample.merge(other.sample, classes)
+        return type(self)(classes, tuple(map(merge, pairs)), sample, dropped, self.by_class)
 
-    def relabelled(self, classes: Sequence[str]) -> Self:
-        """The same, coded against a list that holds at least the present classes."""
-        if tuple(classes) == self.sample.classes:
-            return self
-        position = {name: k for k, name in enumerate(classes)}
-        positions = np.array([position[name] for name in self.sample.classes])
-        moments = self.moments
-        if not (self.by_class or class_scatter_is_affordable(len(classes), self.sample.x.shape[1])):
-            moments = tuple(replace(one, scatter=one.scatter.dense(False)) for one in moments)
-        moments = tuple(one.recoded(positions, len(classes)) for one in moments)
-        return replace(self, moments=moments, sample=self.sample.with_classes(classes))
+    def trimmed(self) -> Self:
+        """As small as it can be, to be sent to another machine."""
+        return replace(self, sample=self.sample.trimmed(self.classes)) if self.moments else self
 
-    def folds(self) -> Folds:
-        """What `train` takes in place of the rows."""
+    def folds(self, classes: Sequence[str] | None = None) -> Folds:
+        """What `train` takes in place of the rows. `classes` may add some that have no rows."""
         if not self.moments:
             raise SeparatrixError("empty_table", "Every row has a missing value, so none is left.")
-        sample, totals = self.sample, np.sum([one.counts for one in self.moments], axis=0)
-        weights = reweighted(sample.codes, sample.frequencies, totals)
-        parts = tuple(part for part, one in enumerate(self.moments) if one.total)
-        return Folds(
-            replace(sample, weights=weights, is_sample=True), self.part, parts, self.moments
+        classes = self.classes if classes is None else tuple(classes)
+        moments, ((rows, _, part),) = self._moments_for(classes), self.sample.trimmed(classes).draws
+        totals = np.sum([one.counts for one in moments], axis=0)
+        rows = replace(
+            rows, weights=reweighted(rows.codes, rows.frequencies, totals), is_sample=True
         )
+        return Folds(rows, part, tuple(i for i, one in enumerate(moments) if one.total), moments)
+
+    def _moments_for(self, classes: tuple[str, ...]) -> tuple[Moments, ...]:
+        moments = self.moments
+        if classes == self.classes:
+            return moments
+        if not (self.by_class or class_scatter_is_affordable(len(classes), len(moments[0].origin))):
+            moments = tuple(replace(one, scatter=one.scatter.dense(False)) for one in moments)
+        position = {name: k for k, name in enumerate(classes)}
+        positions = np.array([position[name] for name in self.classes])
+        return tuple(one.recoded(positions, len(classes)) for one in moments)
 
 
 def needs_rows(options: Sequence[str], instead: str = "") -> SeparatrixError:
@@ -114,5 +102,12 @@ def needs_rows(options: Sequence[str], instead: str = "") -> SeparatrixError:
     )
 
 
-def _sample_rows(data: Dataset) -> int:
-    return max(LEAST_SAMPLE_ROWS, SAMPLE_CELLS // len(data.features))
+def _complete_rows(draw: Draw, missing: str) -> Draw:
+    refuse_unusable(data := draw.rows)
+    gappy = np.isnan(data.x).any(axis=1)
+    if missing == "error":
+        without_gaps(data, missing, seed=0)
+    if missing != "drop":
+        cause = f"missing={missing} (row {data.numbers[gappy.argmax()]} has a gap)"
+        raise needs_rows([cause], instead="missing=drop")
+    return draw.take(np.flatnonzero(~gappy))

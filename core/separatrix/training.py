@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from separatrix.checks import TRAINING_NAMES, split_options
 from separatrix.data.arrays import is_sparse
 from separatrix.data.dataset import Dataset
-from separatrix.data.labels import encode_labels, label_text
 from separatrix.decision.rule import Rule
 from separatrix.diagnostics.rows import diagnose
 from separatrix.errors import Notice, SeparatrixError, listed
@@ -46,11 +45,10 @@ def fit(
     >>> model.predict([[5]], priors={"a": 0.9}).labels.tolist()
     ['a']
     """
-    names, codes = encode_labels(labels)
     if features is None and hasattr(x, "columns"):
         features = x.columns
-    texts = [label_text(name) for name in names.tolist()]
-    return train(Dataset.checked(x, codes, texts, features, weights, groups), options, names)
+    data, names = Dataset.labelled(x, labels, features=features, weights=weights, groups=groups)
+    return train(data, options, names)
 
 
 def plan_for(options: dict[str, Any]) -> Plan:

@@ -20,10 +20,16 @@ from separatrix.steps.impute import without_gaps
 from separatrix.steps.prepare import mapped_moments, refuse_unusable, replay
 
 
-def update(model: Model, data: Dataset, labels: NDArray[Any] | None = None) -> Model:
+def update(model: Model, x: Any, labels: Any, *, weights: Any = None) -> Model:
+    """A new model that has also seen these rows. Steps and tuned values stay as they were."""
+    data, names = Dataset.labelled(rows_for(model.features, x), labels, weights=weights)
+    return extend(model, data, names)
+
+
+def extend(model: Model, data: Dataset, labels: NDArray[Any] | None = None) -> Model:
     """Merge the moments of `data`, whose classes are `labels`, into the model's."""
     pipeline, options = model.pipeline, model.options
-    data = replace(data, x=rows_for(model.features, data.x), features=model.features)
+    data = replace(data, features=model.features)
     refuse_unusable(data)
     for step in pipeline.steps[:1]:
         step.check(data.x, data.features, data.numbers)

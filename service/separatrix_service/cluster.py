@@ -48,7 +48,7 @@ class Cluster:
                 len(level) // 2 * 2 :
             ]
         root, *sizes = self._client.compute([*level, *markers])
-        for size in as_completed(sizes):
+        for size in as_completed(sizes, loop=self._client.loop):
             advance(size.result())
         return root.result()
 

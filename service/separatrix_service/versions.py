@@ -19,6 +19,8 @@ from separatrix_service.tables import (
     match_labels,
 )
 
+LIGHT_BYTES, LIGHT_WORK = 2**16, 2**22
+
 
 @dataclass(frozen=True, eq=False)
 class Version:
@@ -82,11 +84,11 @@ class Version:
         return frozenset(self.schema.features) - used
 
     @cached_property
-    def work_per_value(self) -> int:
-        """Roughly the multiplications that scoring costs, for each value of a row."""
-        if isinstance(self.model, PublishedScore):
-            return 1
-        return max(1, self.model.pipeline.work_per_row // len(self.schema.features))
+    def light_bytes(self) -> int:
+        """The largest request that is scored sooner than a thread could take it over."""
+        work = self.model.pipeline.work_per_row if isinstance(self.model, Model) else 1
+        # Each value takes two bytes at least, which bounds the rows without reading them.
+        return min(LIGHT_BYTES, 2 * len(self.schema.features) * LIGHT_WORK // work)
 
     def label_hints(self, options: LabelOptions) -> ColumnHints:
         return ColumnHints.of(self._column_options(options), self.schema)

@@ -86,7 +86,7 @@ def test_card_and_analysis_are_strict_json(trained):
 def test_it_takes_more_rows_and_a_new_class(trained):
     model, rows, (x, _) = trained
     newcomers = np.abs(x[:20] + 4 * x.std(axis=0))
-    updated = model.update(np.vstack([rows, newcomers]), ["c0"] * 12 + ["a"] * 20)
+    updated = separatrix.update(model, np.vstack([rows, newcomers]), ["c0"] * 12 + ["a"] * 20)
     assert updated.classes == ("a", *model.classes)
     assert updated.moments.total == model.moments.total + 32
     assert updated.validation is None

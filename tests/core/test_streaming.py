@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from separatrix import Dataset, Summary, fit, plan_for, streaming, train
+from separatrix import Dataset, Summary, fit, plan_for, streaming, train, update
 from tests.samples import codes_of, gaussian, quick
 
 SPLITS = {
@@ -50,16 +50,16 @@ def test_an_updated_fit_equals_the_whole(method, **split):
     x, labels, (first, *later) = pieces(**split)
     model = fit(x[first], labels[first], method=method)
     for rows in later:
-        model = model.update(x[rows], labels[rows])
+        model = update(model, x[rows], labels[rows])
     assert_same(model, fit(x, labels, method=method), x)
 
 
 def test_a_wide_model_updates_exactly():
     x, labels, _ = gaussian(60, 50, apart=0.2)
     options = {"method": "lda", "shrinkage": 0.3}
-    model = fit(x[:20], labels[:20], **options).update(x[20:30], labels[20:30])
+    model = update(fit(x[:20], labels[:20], **options), x[20:30], labels[20:30])
     assert_same(model, fit(x[:30], labels[:30], **options), x)
-    assert_same(model.update(x[30:], labels[30:]), fit(x, labels, **options), x)
+    assert_same(update(model, x[30:], labels[30:]), fit(x, labels, **options), x)
 
 
 def test_the_sample_is_bounded_and_keeps_a_rare_class(monkeypatch):
@@ -70,8 +70,10 @@ def test_the_sample_is_bounded_and_keeps_a_rare_class(monkeypatch):
     summary = reduce(
         Summary.merge, (summary_of(x[r], labels[r], i, {}) for i, r in enumerate(parts))
     )
-    assert len(summary.sample) <= streaming.LEAST_SAMPLE_ROWS
-    assert summary.sample.counts[-1] == 10
+    sample = summary.folds().rows
+    assert 0.99 * streaming.LEAST_SAMPLE_ROWS < len(sample) <= streaming.LEAST_SAMPLE_ROWS
+    assert (sample.codes == 3).sum() == 10
+    assert np.median(sample.numbers) == pytest.approx(1500, abs=150)
     found, whole = (
         model.validation.summary for model in (train(summary.folds(), {}), fit(x, labels))
     )
@@ -82,6 +84,6 @@ def test_the_sample_is_bounded_and_keeps_a_rare_class(monkeypatch):
 def test_a_new_class_makes_room_in_the_default_priors():
     x, labels, _ = gaussian(100, 2, classes=2)
     model = fit(x[:90], labels[:90], method="lda", priors={"c1": 0.01}, threshold={"c1": 0.2})
-    updated = model.update(x[90:], ["new"] * 10)
+    updated = update(model, x[90:], ["new"] * 10)
     assert updated.card()["priors"] == pytest.approx({"c0": 0.891, "c1": 0.009, "new": 0.1})
     assert codes_of(updated) == ["defaults_changed"]

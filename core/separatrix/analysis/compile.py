@@ -7,10 +7,10 @@ import numpy as np
 
 from separatrix.analysis import assumptions, canonical, description, significance
 from separatrix.analysis.study import NotApplicableError, Part, Study
+from separatrix.data.plain import plain, whole
 from separatrix.decision.rule import Rule
 from separatrix.errors import SeparatrixError
 from separatrix.model import Model
-from separatrix.plain import plain, whole
 
 PREVALENCES = np.array([0.1, 0.2, 0.5, 1, 2, 3, 4, *range(5, 96, 5), 97, 98, 99, 99.5, 99.9]) / 100
 

@@ -3,10 +3,10 @@
 import numpy as np
 
 from separatrix.analysis.study import NotApplicableError, Part, Study
+from separatrix.data.plain import whole
 from separatrix.decision.rule import Rule
 from separatrix.distributions import FTest
 from separatrix.gaussian.heads import LinearHead
-from separatrix.plain import whole
 
 MATRIX_SIDE = 200
 MATRIX_CELLS = 200_000

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from separatrix.data.arrays import Floats, Ints, Rows, as_rows, grouped
-from separatrix.data.labels import factorize
+from separatrix.data.labels import encode_labels, factorize, label_text
 from separatrix.errors import SeparatrixError, listed
 
 
@@ -75,6 +76,12 @@ class Dataset:
                 "Weights are frequencies: give each row a count of 0 or more.",
             )
         return data if data.weights.all() else data.take(data.weights.nonzero()[0])
+
+    @classmethod
+    def labelled(cls, x: Any, labels: Any, **columns: Any) -> tuple[Self, NDArray[Any]]:
+        """`checked`, from a label for each row. Also returns the classes as they were given."""
+        names, codes = encode_labels(labels)
+        return cls.checked(x, codes, [*map(label_text, names.tolist())], **columns), names
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:

@@ -33,13 +33,25 @@ class Rule:
         self.min_posterior = self.min_typicality = 0.0
         self.outputs: tuple[str, ...] = DEFAULT_OUTPUTS
         self.extra_outputs: list[str] = []
+        self._recent: dict[tuple[Any, ...], Rule] = {}
 
     def override(self, options: Mapping[str, Any]) -> "Rule":
         """A rule in which each of `options` replaces this one's, and None clears it."""
         if not options:
             return self
+        priors = options.get("priors")
+        if len(options) > 1 or type(priors) is not dict or {*map(type, priors.values())} != {float}:
+            return self._overridden(options)
+        # A deployment sends the same priors again and again, so recent ones are remembered.
+        if (rule := self._recent.get(key := tuple(priors.items()))) is None:
+            if len(self._recent) * len(self.classes) > 1_000:
+                self._recent.clear()
+            rule = self._recent[key] = self._overridden({"priors": dict(key)})
+        return rule
+
+    def _overridden(self, options: Mapping[str, Any]) -> "Rule":
         rule = object.__new__(Rule)
-        rule.__dict__.update(self.__dict__, options=self.options.copy())
+        rule.__dict__.update(self.__dict__, options=self.options.copy(), _recent={})
         if options.get("costs") is not None and options.get("threshold") is not None:
             raise SeparatrixError(
                 "conflicting_options", "costs and threshold both set the decision. Give only one."

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from separatrix.data.arrays import Floats, Ints, log_softmax
+from separatrix.data.plain import plain, whole
 from separatrix.decision.prevalence import wilson
 from separatrix.decision.rule import Rule
-from separatrix.plain import plain, whole
 from separatrix.validation import curves
 from separatrix.validation.scores import Scores
 

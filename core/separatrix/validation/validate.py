@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from separatrix.data.dataset import Dataset
+from separatrix.data.plain import plain
 from separatrix.decision.rule import Rule
 from separatrix.errors import Notice, listed
 from separatrix.fitting.calibration import HeldOut
 from separatrix.fitting.fit import Fitted
 from separatrix.fitting.folds import Folds
-from separatrix.plain import plain
 from separatrix.plan import Plan
 from separatrix.validation.baselines import baselines
 from separatrix.validation.metrics import confusion_of, decisions, metrics, shown_confusion
@@ -86,7 +86,7 @@ def _overconfidence(scores: Scores, rule: Rule) -> list[Notice]:
     if temperature[0] < 1.5 or not held.clearly_lower(tempered, than=raw):
         return []
     message = (
-        f"Held-out posteriors are too extreme: a temperature of {temperature[0]:.3g} would lower "
+        "Held-out posteriors are too extreme: calibration would lower "
         f"the log loss from {raw @ held.shares:.3g} to {tempered @ held.shares:.3g}. Other priors "
         "will then move decisions too little. Train with calibration=on or method=auto."
     )

@@ -62,6 +62,7 @@ def run(args: argparse.Namespace) -> None:
         uvicorn.Config,
         factory=True,
         workers=settings.workers,
+        http="separatrix_service.http.protocol:OneWriteProtocol",
         ws="none",
         lifespan="on",
         log_config=None,

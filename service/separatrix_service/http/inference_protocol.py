@@ -14,7 +14,6 @@ from separatrix_service.http import operations, tensors
 from separatrix_service.http.bodies import receive_body
 from separatrix_service.http.dependencies import Name, StoreDep
 from separatrix_service.http.metrics import record_decisions
-from separatrix_service.http.predict import INLINE_BYTES, INLINE_WORK
 from separatrix_service.http.problems import problems
 from separatrix_service.limits import Limits
 from separatrix_service.options import PREDICT
@@ -126,7 +125,7 @@ async def infer(name: Name, request: Request) -> Response:
     version = state.models.peek(name) or await to_thread(state.models.get, name)
     body: Any = await receive_body(request.receive)
     work = version, body, request.headers.get(tensors.JSON_LENGTH), state.settings
-    light = len(body) <= min(INLINE_BYTES, 2 * INLINE_WORK // version.work_per_value)
+    light = len(body) <= version.light_bytes
     decided, response = _answer(*work) if light else await to_thread(_answer, *work)
     record_decisions(version.name, version.model.classes, decided)
     return response

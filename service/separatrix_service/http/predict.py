@@ -16,10 +16,6 @@ from separatrix_service.tables import ColumnHints, Format, Source, read_table, w
 from separatrix_service.uploads import Upload
 from separatrix_service.versions import Version
 
-INLINE_BYTES = 2**16
-INLINE_WORK = 2**20
-"""A request this small is answered sooner than a thread could take it over."""
-
 Reply = tuple[bytes, list[tuple[bytes, bytes]]]
 _JSON = Format.JSON
 _JSON_TYPE = (b"content-type", b"application/json")
@@ -46,9 +42,7 @@ class Predictor:
         version = self._models.peek(ref) or await to_thread(self._models.get, ref)
         upload = await receive_upload(scope, receive, headers, self._limits)
         source, format = upload.source, _accepted(headers.get(b"accept"))
-        # Each value takes two bytes at least, which bounds the rows without reading them.
-        light = source.size <= min(INLINE_BYTES, 2 * INLINE_WORK // version.work_per_value)
-        if light and source.format is _JSON and format is _JSON:
+        if source.format is _JSON and format is _JSON and source.size <= version.light_bytes:
             scored, reply = self._answer(version, upload, format)
         else:
             scored, reply = await to_thread(self._answer, version, upload, format)

@@ -22,22 +22,22 @@ class Scored(NamedTuple):
     identifiers: list[Any] | None
 
     def to_json(self) -> bytes:
-        version, answer = self.version, self.answer
+        version, answer, identifiers = self
         classes = version.model.classes
         body: dict[str, Any] = {"model": version.name, "version": version.number}
         if isinstance(answer, Answer):
             body["priors"] = _keyed(classes, answer.priors)
-        if self.identifiers is not None:
-            body["id"] = self.identifiers
+        if identifiers is not None:
+            body["id"] = identifiers
         for output in answer.outputs:
             if output == "class":
                 names = (*classes, None)  # An abstention is -1.
-                body[output] = [names[code] for code in answer.decided.tolist()]
+                body[output] = [*map(names.__getitem__, answer.decided.tolist())]
             else:
-                body[output] = self._numbers(output)
+                body[output] = _numbers(version, output, getattr(answer, output))
         if len(answer.incomplete):
             body["incomplete"] = self._incomplete()
-        body["warnings"] = [notice._asdict() for notice in answer.warnings]
+        body["warnings"] = answer.warnings and [notice._asdict() for notice in answer.warnings]
         return orjson.dumps(body, option=orjson.OPT_SERIALIZE_NUMPY)
 
     def to_columns(self, *, mark_incomplete: bool) -> dict[str, Any]:
@@ -48,21 +48,10 @@ class Scored(NamedTuple):
             if output == "class":
                 columns[output] = Coded(answer.decided, self.version.model.classes)
             else:
-                _flatten(output, self._numbers(output), columns)
+                _flatten(output, _numbers(self.version, output, getattr(answer, output)), columns)
         if mark_incomplete and len(answer.incomplete):
             columns["incomplete"] = self._incomplete()
         return columns
-
-    def _numbers(self, output: str) -> dict[str, Any]:
-        model, values = self.version.model, getattr(self.answer, output)
-        if output != "contributions":
-            return _keyed(model.axes if output == "canonical" else model.classes, values)
-        schema = self.version.schema
-        if schema.levels:  # A category contributes as one feature.
-            starts = np.flatnonzero(np.diff([*schema.blocks, -1], prepend=-1))
-            values = np.add.reduceat(values, starts, axis=2)
-        names = (*schema.features, REST if REST not in schema.features else f"({REST})")
-        return {name: _keyed(names, values[:, k]) for k, name in enumerate(model.classes)}
 
     def _incomplete(self) -> Any:
         flags = np.zeros(len(self.answer.decided), bool)
@@ -85,10 +74,23 @@ def score(
 def _width(version: Version, decision: dict[str, Any]) -> int:
     """Numbers that each row costs. The three default outputs are computed even if not asked for."""
     model = version.model
-    per_class, outputs = 2, decision.get("outputs", model.default_outputs)
-    if isinstance(outputs, list | tuple):
-        per_class = max(2, len(outputs) - 2) + len(model.features) * ("contributions" in outputs)
+    outputs = decision.get("outputs", model.default_outputs)
+    outputs = outputs if isinstance(outputs, (list, tuple)) else [outputs]
+    per_class = len(outputs) - 2 if len(outputs) > 4 else 2
+    if "contributions" in outputs:
+        per_class += len(model.features)
     return len(model.classes) * per_class + len(model.axes) + 1
+
+
+def _numbers(version: Version, output: str, values: Any) -> dict[str, Any]:
+    model, schema = version.model, version.schema
+    if output != "contributions":
+        return _keyed(model.axes if output == "canonical" else model.classes, values)
+    if schema.levels:  # A category contributes as one feature.
+        starts = np.flatnonzero(np.diff([*schema.blocks, -1], prepend=-1))
+        values = np.add.reduceat(values, starts, axis=2)
+    names = (*schema.features, REST if REST not in schema.features else f"({REST})")
+    return {name: _keyed(names, values[:, k]) for k, name in enumerate(model.classes)}
 
 
 def _keyed(names: Sequence[str], values: Any) -> dict[str, Any]:

@@ -149,11 +149,7 @@ class _Job:
         (schema, notices), classes = digest.survey.schema(), digest.survey.classes
         self._check_size(digest.survey.rows, len(schema.terms), len(classes))
         summary = digest.summary
-        if (
-            summary is None
-            or schema != recipe.schema
-            or not {*summary.sample.classes} <= {*classes}
-        ):
+        if summary is None or schema != recipe.schema or not {*summary.classes} <= {*classes}:
             recipe = recipe._replace(schema=schema, classes=classes, provisional=False)
             summary = self._digest(recipe, self._tables()).summary
         if summary is None:
@@ -161,7 +157,7 @@ class _Job:
         if summary.dropped:
             message = f"Left out {summary.dropped:,} rows with missing values."
             notices.append(Notice("rows_dropped", message))
-        return summary.relabelled(classes).folds(), schema, notices
+        return summary.folds(classes), schema, notices
 
     def _digest(self, recipe: Recipe, tables: Iterator[Table]) -> Digest:
         if len(recipe.schema.terms) > STREAMED_FEATURES:

@@ -90,7 +90,7 @@ def update(order: Order) -> Card:
         model = old.gaussian("an update")
         options, table = order.upload.read(UPDATE, order.limits, old.label_hints)
         data, notices = old.labelled_rows(table, options.own, order.limits)
-        model = separatrix.update(model, data).with_defaults(**options.core)
+        model = separatrix.extend(model, data).with_defaults(**options.core)
         new = replace(old, model=model).with_warnings(notices)
         replacing = stored.number if split_ref(order.ref)[1] is None else None
         return order.commit(new, options.own.activate, replacing, updated_from=stored.number)

@@ -35,7 +35,8 @@ class Digest(NamedTuple):
 
 
 def digest_partition(partition: Partition, place: int, recipe: Recipe) -> Digest:
-    return digest_tables(partition.batches(), place, recipe)
+    digest = digest_tables(partition.batches(), place, recipe)
+    return digest._replace(summary=digest.summary and digest.summary.trimmed())
 
 
 def digest_tables(tables: Iterable[Table], place: int, recipe: Recipe) -> Digest:

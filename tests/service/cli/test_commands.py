@@ -5,6 +5,7 @@ import time
 
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 from numpy.testing import assert_allclose
 
@@ -156,7 +157,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_answer(monkeypatch):
     monkeypatch.setattr(fitting, "digest_partition", slowly)
     loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
     with LocalCluster(n_workers=2, threads_per_worker=1, **loopback) as cluster:
-        victim, killed = cluster.workers[0].process.process, []
+        victim, killed = psutil.Process(cluster.workers[0].pid), []
 
         def kill_midway():
             eventually(

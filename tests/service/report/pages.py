@@ -42,7 +42,7 @@ def perfect_separator(classes):
 
 
 def updated():
-    return bundled(IRIS, method="lda").update(IRIS.data[:5] + 1, ["new"] * 5)
+    return separatrix.update(bundled(IRIS, method="lda"), IRIS.data[:5] + 1, ["new"] * 5)
 
 
 MODELS = {

@@ -29,7 +29,7 @@ class Answer:
         scores, gappy = model.pipeline.scores(x, row_numbers)
         self.incomplete: Ints = gappy
         """Positions of the rows that had missing values."""
-        self.log_likelihood: Floats = scores[:class_count].T
+        self.log_likelihood: Floats = (likelihoods := scores[:class_count]).T
         self.canonical: Floats = scores[class_count:].T
         blank = self._note_gaps(row_numbers) if len(gappy) else gappy
 
@@ -45,7 +45,7 @@ class Answer:
             )
         self.priors: Floats = priors.T if rule.priors_by_row else priors[:, 0]
         """(K,), or (n, K) if they were given by row."""
-        discriminant = scores[:class_count] + log_priors
+        discriminant = likelihoods + log_priors
         posterior = softmax(discriminant)
         self.discriminant: Floats = discriminant.T
         self.posterior: Floats = posterior.T

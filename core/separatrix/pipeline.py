@@ -74,9 +74,9 @@ class Pipeline:
             for start in range(0, count, step):
                 rows = slice(start, start + step)
                 scores[:, rows] = head.scores(replay(self.steps, x[rows]))
-        # Any gap, infinity or overflow shows in the sum, so clean rows need no other check.
+        # Any gap, infinity or overflow shows in this sum, so clean rows need no other check.
         gappy = NO_ROWS
-        if self.steps or not math.isfinite(np.add.reduce(scores, None)):
+        if self.steps or not math.isfinite(np.vdot(scores, scores)):
             gappy = self._mend(x, scores, row_numbers)
         if self.temperature != 1:
             scores[: len(head.means)] /= self.temperature

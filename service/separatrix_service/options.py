@@ -1,9 +1,9 @@
 """The options of each operation, read alike from JSON, query strings and command-line flags."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import fields
+from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any, Generic, NamedTuple, TypeVar, get_args, get_origin
+from typing import Any, Generic, TypeVar, get_args, get_origin
 
 import orjson
 from pydantic import BaseModel, Field, ValidationError, create_model
@@ -46,7 +46,8 @@ class NoOptions(BaseModel):
 Own = TypeVar("Own", bound=BaseModel)
 
 
-class Options(NamedTuple, Generic[Own]):
+@dataclass(slots=True)
+class Options(Generic[Own]):
     own: Own
     """Those that the service acts on."""
     core: dict[str, Any]
@@ -55,7 +56,7 @@ class Options(NamedTuple, Generic[Own]):
 
 class OptionSet(Generic[Own]):
     def __init__(self, title: str, own: type[Own], *core: type[Any]) -> None:
-        self._title, self._own, self._defaults = title, own, own()
+        self._title, self._own, self.defaults = title, own, own()
         self._core = {field.name: field for group in core for field in fields(group)}
 
     @cached_property
@@ -76,16 +77,14 @@ class OptionSet(Generic[Own]):
 
     def parse(self, texts: Texts, *values: Mapping[str, Any]) -> Options[Own]:
         """Join options from text and from JSON objects. One given twice is refused."""
-        if not texts and len(values) == 1 and values[0].keys() <= self._core.keys():
-            return Options(self._defaults, dict(values[0]))
-        given = self._from_texts(texts)
+        given = self._from_texts(texts) if texts else {}
         for more in values:
-            if twice := given.keys() & more.keys():
+            if given and (twice := given.keys() & more.keys()):
                 raise _repeated(sorted(twice))
-            given.update(more)
+            given |= more
+        if not given or given.keys() <= self._core.keys():
+            return Options(self.defaults, given)
         own = {name: given.pop(name) for name in list(given) if name not in self._core}
-        if not own:
-            return Options(self._defaults, given)
         self._refuse_unknown(own)
         try:
             stated = {name: value for name, value in own.items() if value is not None}

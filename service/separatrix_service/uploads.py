@@ -35,8 +35,10 @@ class Upload:
         if self.source.format is not _JSON:
             return accepted.parse(self.texts, self.values), self.source
         table, inside = read_json(self.content(), limits)
-        options = accepted.parse(self.texts, *((inside, self.values) if self.values else (inside,)))
-        return options, table.with_options(options.own) if options.own.model_fields_set else table
+        options = accepted.parse(self.texts, self.values, inside)
+        return options, table if options.own is accepted.defaults else table.with_options(
+            options.own
+        )
 
     def read(
         self, accepted: OptionSet[Own], limits: Limits, hints: Callable[[Own], ColumnHints]

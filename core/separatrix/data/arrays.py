@@ -81,6 +81,9 @@ def squared_norms(rows: Floats) -> Floats:
 
 
 def softmax(scores: Floats, axis: int = 0) -> Floats:
+    if scores.size == scores.shape[axis] < 20:  # One row: NumPy's reductions would cost the most.
+        shares = np.exp(scores - max(scores.ravel().tolist()))
+        return shares / sum(shares.ravel().tolist())
     shares = scores - np.maximum.reduce(scores, axis, keepdims=True)
     np.exp(shares, out=shares)
     shares /= np.add.reduce(shares, axis, keepdims=True)

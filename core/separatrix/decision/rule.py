@@ -172,7 +172,7 @@ def checked_outputs(given: Any) -> tuple[str, ...]:
 def _first_largest(scores: Floats) -> Ints:
     """`argmax` down the classes. NumPy's own is slow over many columns of few entries."""
     if scores.shape[1] < 1000 or len(scores) > 100:
-        return scores.argmax(axis=0)
+        return scores.argmax(0)
     top = scores.max(axis=0)
     passed, decided = np.ones(len(top), bool), np.zeros(len(top), np.int8)
     for row in scores[:-1]:

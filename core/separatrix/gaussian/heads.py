@@ -36,7 +36,11 @@ class AffineMap:
             mapped = self.matrix @ (x - self.origin).T
             mapped += self.offset[:, None]
         else:
-            mapped = self.matrix @ x.T
+            mapped = (
+                self.matrix.dot(x.T)
+                if x.shape[0] == 1 and type(x) is np.ndarray
+                else self.matrix @ x.T
+            )
             mapped += self._folded_offset
         return mapped
 

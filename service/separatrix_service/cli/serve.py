@@ -62,7 +62,7 @@ def run(args: argparse.Namespace) -> None:
         uvicorn.Config,
         factory=True,
         workers=settings.workers,
-        http="separatrix_service.http.protocol:OneWriteProtocol",
+        http="separatrix_service.http.protocol:GatheringProtocol",
         ws="none",
         lifespan="on",
         log_config=None,

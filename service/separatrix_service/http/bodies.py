@@ -57,7 +57,7 @@ async def receive_upload(
     texts = query_of(scope) if scope["query_string"] else []
     media_type = headers.get(b"content-type", b"")
     if media_type == b"application/json" and b"content-encoding" not in headers:
-        return Upload(Source(await receive_body(receive, scratch), _JSON), texts)
+        return Upload(Source(await receive_body(receive, scratch), _JSON), texts, {})
     if media_type.lower().startswith(b"multipart/"):
         return await _Form(media_type, texts, limits, scratch).receive(receive)
 

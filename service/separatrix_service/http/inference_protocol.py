@@ -154,7 +154,8 @@ def _answer(
         options.append({"outputs": [output.name for output in request.outputs]})
     if "priors" in inputs:
         options.append({"priors": _priors(inputs["priors"], classes)})
-    own, decision = PREDICT.parse((), *options)
+    parsed = PREDICT.parse((), *options)
+    own, decision = parsed.own, parsed.core
     if own.model_fields_set:
         raise SeparatrixError(
             "unknown_option", f"{listed(own.model_fields_set)} applies only under /v1."

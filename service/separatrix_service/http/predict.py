@@ -50,11 +50,12 @@ class Predictor:
         return reply
 
     def _answer(self, version: Version, upload: Upload, format: Format) -> tuple[Scored, Reply]:
-        (own, decision), table = upload.open(PREDICT, self._limits)
+        options, table = upload.open(PREDICT, self._limits)
+        own = options.own
         if isinstance(table, Source):
             hints = ColumnHints.of(schema=version.schema, id=own.id)
             table = read_table(table, own, self._limits, hints)
-        scored = score(version, table, decision, self._limits, own.id)
+        scored = score(version, table, options.core, self._limits, own.id)
         if format is _JSON:
             return scored, (scored.to_json(), [_JSON_TYPE])
         text = format in (Format.CSV, Format.TSV)

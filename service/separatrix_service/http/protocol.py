@@ -1,6 +1,7 @@
-"""uvicorn's HTTP protocol, but sending a successful answer's head and body in one write.
+"""uvicorn's HTTP protocol, with each connection's writes gathered until the loop comes round.
 
-uvicorn writes them apart, and for a one-row answer the second packet costs as much as the scoring.
+uvicorn sends an answer's head and body apart, and at once. Gathered, they make one packet; and
+waiting requests are scored back to back, with no trip through the kernel to cool the caches.
 """
 
 import asyncio
@@ -9,34 +10,33 @@ from typing import Any, cast
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 
-class OneWriteProtocol(HttpToolsProtocol):
+class GatheringProtocol(HttpToolsProtocol):
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        self._joining = _JoiningTransport(transport)
-        super().connection_made(cast(asyncio.Transport, self._joining))
-
-    def on_response_complete(self) -> None:
-        if self._joining.head:  # No body followed, as in an answer to HEAD.
-            self._joining.write(b"")
-        super().on_response_complete()
+        super().connection_made(cast(asyncio.Transport, _GatheringTransport(transport, self.loop)))
 
 
-class _JoiningTransport:
-    def __init__(self, transport: asyncio.Transport) -> None:
-        self._transport, self.is_closing, self.head = transport, transport.is_closing, b""
+class _GatheringTransport:
+    def __init__(self, transport: asyncio.Transport, loop: asyncio.AbstractEventLoop) -> None:
+        self._transport, self._soon, self.is_closing = (
+            transport,
+            loop.call_soon,
+            transport.is_closing,
+        )
+        self._pending: list[bytes] = []
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._transport, name)
 
     def write(self, data: bytes) -> None:
-        if self.head:
-            head, self.head = self.head, b""
-            self._transport.writelines((head, data))
-        elif data[:13] == b"HTTP/1.1 200 ":
-            self.head = data
-        else:
-            self._transport.write(data)
+        if not self._pending:
+            self._soon(self._flush)
+        self._pending.append(data)
 
     def close(self) -> None:
-        if self.head:
-            self.write(b"")
+        self._flush()
         self._transport.close()
+
+    def _flush(self) -> None:
+        pending, self._pending = self._pending, []
+        if pending and not self.is_closing():
+            self._transport.writelines(pending)

@@ -1,7 +1,8 @@
 """Score a table, and lay the answer out as JSON or as flat columns."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import orjson
@@ -16,13 +17,14 @@ REST = "(intercept)"
 FEW_ROWS = 8  # Up to here, lists encode faster than arrays.
 
 
-class Scored(NamedTuple):
+@dataclass(slots=True)
+class Scored:
     version: Version
     answer: Answer | ZoneAnswer
     identifiers: list[Any] | None
 
     def to_json(self) -> bytes:
-        version, answer, identifiers = self
+        version, answer, identifiers = self.version, self.answer, self.identifiers
         classes = version.model.classes
         body: dict[str, Any] = {"model": version.name, "version": version.number}
         if isinstance(answer, Answer):

@@ -53,12 +53,13 @@ class Store:
 
     def __init__(self, root: Path | str) -> None:
         self.root = Path(root).absolute()
+        self._root_text = str(self.root)  # Text hashes sooner than a path.
         with files.writing():
             self.root.mkdir(parents=True, exist_ok=True)
 
     def resolve(self, ref: str) -> Version:
         """The version that `ref` means now, for the price of one `stat`."""
-        path = _state_path(self.root, ref)
+        path = _state_path(self._root_text, ref)
         try:
             stat = os.stat(path)  # noqa: PTH116 (A Path would double the time.)
             return _resolve(path, ref, stat.st_mtime_ns, stat.st_ino)
@@ -74,7 +75,7 @@ class Store:
 
     def models(self, offset: int = 0, limit: int = 100) -> Page:
         """By name, the card of each model's active version, or else of its latest."""
-        root = str(self.root)
+        root = self._root_text
         folders = sorted(
             folder
             for folder in os.listdir(root)  # noqa: PTH208 (Thousands of Paths are slow.)
@@ -267,8 +268,8 @@ class Store:
 
 
 @lru_cache(maxsize=16_384)
-def _state_path(root: Path, ref: str) -> str:
-    return str(root / split_ref(ref)[0].lower() / STATE)
+def _state_path(root: str, ref: str) -> str:
+    return str(Path(root, split_ref(ref)[0].lower(), STATE))
 
 
 @lru_cache(maxsize=16_384)

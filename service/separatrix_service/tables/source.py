@@ -1,7 +1,6 @@
 """Where a table's bytes are, and which format they have."""
 
 import io
-from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
@@ -54,8 +53,7 @@ def format_of(media_type: str | None, filename: str | None) -> Format:
     )
 
 
-@dataclass(frozen=True, slots=True)
-class Source:
+class Source(NamedTuple):
     """A body or a file. Messages cite its `name`, if it has one."""
 
     data: bytes | Path

@@ -1,5 +1,6 @@
 """Posting a file and training on it, beside pandas and scikit-learn in one process."""
 
+import subprocess
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -8,7 +9,7 @@ import pandas as pd
 from numpy.testing import assert_allclose
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
-from benchmarks.measure import against, classes_of, header, race, row, run, seconds
+from benchmarks.measure import against, classes_of, header, race, row, seconds
 from tests.server import running_server
 
 TRAIN = "/v1/models/m?target=y&method=lda&divisor=mle&validation=none"
@@ -29,7 +30,8 @@ def peer_fit(path: Path) -> LinearDiscriminantAnalysis:
 
 
 def post(url: str, path: Path) -> None:
-    run(["curl", "--silent", "--fail", "--noproxy", "*", "--form", f"data=@{path}", url])
+    command = ["curl", "--silent", "--fail", "--noproxy", "*", "--form", f"data=@{path}", url]
+    subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
 
 
 def main() -> None:

@@ -7,6 +7,7 @@ from separatrix.data.labels import in_class_order, label_text
 from separatrix.data.plain import plain
 from separatrix.decision.prevalence import Prevalence
 from separatrix.errors import LimitError, Notice, SeparatrixError, listed
+from separatrix.fitting.folds import Folds
 from separatrix.least_squares import LeastSquaresDiscriminant, least_squares
 from separatrix.model import Model
 from separatrix.options import DecisionOptions, TrainingOptions
@@ -23,6 +24,7 @@ __all__ = [
     "Answer",
     "Dataset",
     "DecisionOptions",
+    "Folds",
     "LeastSquaresDiscriminant",
     "LimitError",
     "Model",

@@ -107,7 +107,7 @@ class Model:
             warnings += atypical_rows(some.typicality.T)
         if self.validation:
             held = self.validation.held_out
-            confusion = confusion_of(held, decisions(held, neutral)[1])[:, :-1]
+            confusion = confusion_of(held, decisions(held, neutral)[1])
             sizes = np.bincount(held.codes, minlength=len(confusion)).astype(float)
             warnings += disagreeing_count(
                 estimate.shares, answer.decided[informative], confusion, sizes

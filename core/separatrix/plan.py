@@ -156,11 +156,6 @@ def resolve(options: TrainingOptions) -> Plan:
 
 def check_shape(plan: Plan, rows: int, features: int, classes: int, sparse: bool) -> None:
     """Refuse what data of this shape cannot support."""
-    if classes < 2:
-        raise SeparatrixError(
-            "too_few_classes",
-            "Every row has the same label. Give rows of two classes or more, and check the target.",
-        )
     components, reduced = plan.options.components, plan.options.pca_components
     _refuse_if(
         (reduced or 0) > min(features, rows - 1),

@@ -18,6 +18,7 @@ from separatrix.fitting.tuning import tune
 from separatrix.model import Model
 from separatrix.plan import Plan, check_shape, resolve
 from separatrix.steps.kernel import KernelMap
+from separatrix.steps.prepare import require_two_classes
 from separatrix.validation.schemes import wants_folds
 from separatrix.validation.validate import validate
 
@@ -67,6 +68,7 @@ def train(
     plan = resolve(training_options)
     data = source.rows if isinstance(source, Folds) else source
     counts = data.counts
+    require_two_classes(counts)
     check_shape(
         plan, len(data), len(data.features), int(np.count_nonzero(counts)), is_sparse(data.x)
     )

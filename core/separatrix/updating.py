@@ -12,7 +12,7 @@ from separatrix.data.dataset import Dataset
 from separatrix.data.labels import in_class_order
 from separatrix.data.moments import Moments, merge
 from separatrix.decision.rule import Rule
-from separatrix.errors import Notice, SeparatrixError
+from separatrix.errors import Notice
 from separatrix.gaussian.estimator import estimate
 from separatrix.gaussian.family import Family
 from separatrix.model import Model, rows_for
@@ -59,12 +59,6 @@ def extend(model: Model, data: Dataset, labels: NDArray[Any] | None = None) -> M
         fitted = merged(pipeline.fit.family.moments.recoded(positions, len(classes)))
     estimator = pipeline.fit.estimator._replace(solver="auto")
     family = Family(fitted, estimator.divisor, estimator.target)
-    if family.too_few_rows and not estimator.shrinkage:
-        raise SeparatrixError(
-            "too_few_rows",
-            "These rows bring more features into play than all the rows can support without "
-            "shrinkage. Send more rows at once, or train again.",
-        )
     fit = estimate(family, estimator)
     rule, changes = _carried_over(model.rule, Rule(classes, observed.shares))
     if model.method != "kernel":

@@ -1,5 +1,6 @@
-"""How large a request may be. Each limit is a server setting; the command line has none."""
+"""How large a request may be. Each limit is a server setting."""
 
+import os
 import sys
 
 from pydantic import BaseModel, Field
@@ -38,4 +39,9 @@ class Limits(BaseModel):
             )
 
 
-UNLIMITED = Limits(**dict.fromkeys(Limits.model_fields, sys.maxsize) | {"max_levels": 1_000})
+def command_line_limits() -> Limits:
+    """None but the levels of a category, which is what tells one from free text."""
+    levels = os.environ.get("SEPARATRIX_MAX_LEVELS") or Limits().max_levels
+    return Limits.model_validate(
+        dict.fromkeys(Limits.model_fields, sys.maxsize) | {"max_levels": levels}
+    )

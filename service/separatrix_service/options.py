@@ -22,7 +22,9 @@ class Activation(BaseModel):
 
 
 class TrainOptions(Activation, FileOptions, ColumnOptions):
-    pass
+    id: str | None = Field(
+        None, description="A column that is no feature, and is copied into answers that have it."
+    )
 
 
 class LabelOptions(FileOptions):
@@ -87,8 +89,7 @@ class OptionSet(Generic[Own]):
         own = {name: given.pop(name) for name in list(given) if name not in self._core}
         self._refuse_unknown(own)
         try:
-            stated = {name: value for name, value in own.items() if value is not None}
-            return Options(self._own.model_validate(stated, strict=True), given)
+            return Options(self._own.model_validate(own, strict=True), given)
         except ValidationError as error:
             first = error.errors(include_input=False)[0]
             cause = first["msg"].removeprefix("Value error, ")
@@ -121,7 +122,7 @@ class OptionSet(Generic[Own]):
 
     def _from_text(self, name: str, texts: list[str]) -> Any:
         kinds, first = self._kinds[name], texts[0]
-        if name in self._core and texts in (["null"], [""]):
+        if (name in self._core or name == "id") and texts in (["null"], [""]):
             return None
         if list in kinds:
             return ",".join(texts).split(",") if name == "outputs" else texts

@@ -7,7 +7,7 @@ from typing import Any, Self
 import separatrix
 from separatrix import Dataset, Model, Notice, PublishedScore
 from separatrix_service.limits import Limits
-from separatrix_service.options import LabelOptions
+from separatrix_service.options import LabelOptions, ScoreOptions
 from separatrix_service.store import Card, Payload
 from separatrix_service.tables import (
     ColumnHints,
@@ -18,6 +18,7 @@ from separatrix_service.tables import (
     labelled,
     match_labels,
 )
+from separatrix_service.tables.header import Header
 
 LIGHT_BYTES, LIGHT_WORK = 2**16, 2**22
 
@@ -89,6 +90,20 @@ class Version:
         work = self.model.pipeline.work_per_row if isinstance(self.model, Model) else 1
         # Each value takes two bytes at least, which bounds the rows without reading them.
         return min(LIGHT_BYTES, 2 * len(self.schema.features) * LIGHT_WORK // work)
+
+    def scoring_hints(self, options: ScoreOptions) -> ColumnHints:
+        hints = ColumnHints.of(schema=self.schema, id=options.id)
+        stored = ColumnHints.of(id=self.columns.get("id"))
+        return replace(hints, text=hints.text | stored.text)
+
+    def identifiers(self, table: Table, options: ScoreOptions) -> list[Any] | None:
+        """The column that the request names; or else the stored one, if the table has it."""
+        if options.id is not None:
+            return table.identifiers(options.id)
+        stored = self.columns.get("id")
+        if stored is None or "id" in options.model_fields_set:
+            return None
+        return table.identifiers(stored) if Header(table.names).matching(stored) else None
 
     def label_hints(self, options: LabelOptions) -> ColumnHints:
         return ColumnHints.of(self._column_options(options), self.schema)

@@ -138,4 +138,5 @@ def _correlations(study: Study) -> Floats:
     within = study.require_full_rank().pooled
     if len(within) > 2000:
         raise NotApplicableError("This is left out beyond 2,000 features.")
-    return within / np.sqrt(np.outer(within.diagonal(), within.diagonal()))
+    scale = np.sqrt(within.diagonal())
+    return within / scale / scale[:, None]

@@ -132,7 +132,7 @@ class Dataset:
         return replace(self, codes=recode[self.codes], classes=tuple(classes))
 
     def sample(self, limit: int, seed: int) -> Self:
-        """At most about `limit` rows, weighted so that each class keeps its total."""
+        """At most `limit` rows, weighted so that each class keeps its total."""
         if len(self) <= limit:
             return self
         rows, weights = stratified_sample(self.codes, self.frequencies, limit, seed)
@@ -145,7 +145,10 @@ def numbered(prefix: str, count: int) -> tuple[str, ...]:
 
 def stratified_sample(codes: Ints, weights: Floats, limit: int, seed: int) -> tuple[Ints, Floats]:
     """Positions of a random sample, and weights that restore each class's total."""
-    rows = lowest_keys(codes, np.random.default_rng(seed).random(len(codes)), limit)
+    rng = np.random.default_rng(seed)
+    rows = lowest_keys(codes, rng.random(len(codes)), limit)
+    if len(rows) > limit:  # There is no room for even one row of each class.
+        rows = np.sort(rng.choice(rows, limit, replace=False))
     return rows, reweighted(codes[rows], weights[rows], np.bincount(codes, weights))
 
 

@@ -1,6 +1,5 @@
 """Weights, means and centred scatter by class: all that a Gaussian model needs of its rows."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
@@ -10,6 +9,9 @@ import numpy as np
 from separatrix.data.arrays import Floats, Ints, is_sparse
 from separatrix.data.scatter import CLASS_SCATTER_CELLS, DenseScatter, RowScatter, Scatter
 from separatrix.errors import SeparatrixError
+
+LARGEST = 1e100
+"""Of a training value: sums of squares, and their products with counts, must not overflow."""
 
 
 @dataclass(slots=True, eq=False)
@@ -42,8 +44,9 @@ class Moments:
 
     @property
     def is_finite(self) -> bool:
-        """A gap, an infinity or an overflow in any row shows in this sum."""
-        return math.isfinite(sum((self.centre + self.scatter.diagonal()).tolist()))
+        """A gap, an infinity or a value far past `LARGEST` in any row shows in these sums."""
+        squares = float(np.vdot(self.origin, self.origin)) + float(np.vdot(self.means, self.means))
+        return squares + sum(self.scatter.diagonal().tolist()) < 1e30 * LARGEST**2
 
     @property
     def has_class_scatter(self) -> bool:

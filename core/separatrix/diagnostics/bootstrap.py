@@ -26,16 +26,16 @@ def bootstrap(data: Dataset, fit: Estimate, replicates: int, seed: int) -> dict[
     x = fit.head.centred(data.x)[:, kept]
     members = grouped(data.codes, len(data.classes))
     rng, original = np.random.default_rng(seed), scaling[:, kept].T
-    estimate = _statistics(*_moments(x, members, data.frequencies[None]), fit, original)[0]
+    estimate = _statistics(*_moments(x, members, data.frequencies[None]), fit, original)
     drawn = []
     for span in blocks(replicates, x.size // 16):
         weights = _resampled(data, members, len(range(replicates)[span]), rng)
         drawn.append(_statistics(*_moments(x, members, weights), fit, original))
     values = np.concatenate(drawn)
-    if len(values) < replicates / 2:
+    if len(values) < replicates / 2 or not len(estimate):
         return {"error": "Most resamples had a singular covariance. Add rows, or drop features."}
     limits = np.zeros((3, 2, scaling.shape[1], len(scaling)))
-    limits[:, :, kept] = _bias_corrected(values, estimate).swapaxes(0, 1)
+    limits[:, :, kept] = _bias_corrected(values, estimate[0]).swapaxes(0, 1)
     names = "coefficients", "standardized_coefficients", "structure"
     return {"replicates": len(values), "level": 0.95, **dict(zip(names, limits, strict=True))}
 
@@ -71,7 +71,7 @@ def _statistics(within: Floats, between: Floats, fit: Estimate, original: Floats
     """Raw and standardised coefficients and loadings (B, 3, p, r) of each regular resample."""
     covariance = within / fit.family.pooled_divisor
     variances = covariance.diagonal(axis1=1, axis2=2)[:, :, None]
-    unit = fit.family.pooled.inverse_scale[fit.family.kept]
+    unit = (fit.family.scatter.diagonal() / fit.family.pooled_divisor) ** -0.5
     scaled = covariance * np.outer(unit, unit)
     usable = (np.linalg.eigvalsh(scaled)[:, 0] > 1e-12) & (variances > 0).all(axis=(1, 2))
     covariance, variances, between = covariance[usable], variances[usable], between[usable]

@@ -43,6 +43,7 @@ class HeldOut:
         logs = log_softmax(self.gaps / temperatures[:, None, None] + self.prior_gaps, axis=1)
         return -logs[:, self.codes, np.arange(len(self.codes))]
 
+    @np.errstate(over="ignore")
     def temperatures(self) -> Floats:
         """The best (C,) for each candidate: Newton's method on log T, kept inside a bracket."""
         low, high = (np.full(len(self.gaps), np.log(bound)) for bound in (LOWEST, HIGHEST))

@@ -17,13 +17,13 @@ from separatrix.gaussian.estimator import Estimator, steady_head
 from separatrix.gaussian.family import Family, among_present
 from separatrix.gaussian.ledoit_wolf import ledoit_wolf
 from separatrix.plan import Plan
-from separatrix.steps.prepare import Prepared, replay
+from separatrix.steps.prepare import Prepared, replay, require_two_classes
 
 INNER_FOLDS = 5
 SCORE_CELLS = 2**21
 """Candidates times classes times held-out rows."""
 KERNEL_ROWS = 600
-MOST_ROWS = 10_000
+LEAST_ROWS, MOST_ROWS = 400, 10_000
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -41,10 +41,7 @@ class Choice:
 def family_of(prepared: Prepared, plan: Plan) -> tuple[Family, Ints]:
     """The covariances of the classes that have rows, and the codes of those classes."""
     moments, present = among_present(prepared.moments)
-    if len(present) < 2:
-        raise SeparatrixError(
-            "too_few_classes", "Fewer than two classes have rows left. Give rows of another class."
-        )
+    require_two_classes(moments.counts)
     return Family(moments, plan.options.divisor, plan.target), present
 
 
@@ -63,7 +60,7 @@ def estimator_of(candidate: Candidate, prepared: Prepared, plan: Plan) -> Estima
 
 def tune(folds: Folds, plan: Plan, grid: Sequence[Candidate], calibrate: bool) -> Choice:
     classes = len(folds.rows.classes)
-    limit = max(2 * classes, min(MOST_ROWS, SCORE_CELLS // (len(grid) * classes)))
+    limit = max(LEAST_ROWS, min(MOST_ROWS, SCORE_CELLS // (len(grid) * classes)))
     if plan.kernel:  # A kernel's cost is in fitting, so its training rows are thinned too.
         folds = folds.thinned(max(KERNEL_ROWS, 5 * classes), plan.options.seed)
     scored = list(_held_out_scores(folds, plan, grid, limit))
@@ -77,7 +74,8 @@ def tune(folds: Folds, plan: Plan, grid: Sequence[Candidate], calibrate: bool) -
     if not len(usable):
         return fallback
     grid = [grid[c] for c in usable.tolist()]
-    priors = np.bincount(codes, weights, classes) / weights.sum()
+    counts = folds.rows.counts
+    priors = counts / counts.sum()
     held = HeldOut.of(log_likelihoods[usable], codes, weights, priors)
     # The best of many rivals beats plain LDA by one standard error through luck alone. So the more
     # rows there are for each feature, and the less LDA can have overfitted, the more is asked.
@@ -133,14 +131,15 @@ def _held_out_scores(
     """For each fold: log-likelihoods (C, K, m), own-class distances (C, m), codes and weights."""
     sample = folds.thinned(limit, plan.options.seed)
     for training, held in folds.splits(INNER_FOLDS):
-        test = _mostly_complete(replace(sample, parts=held.parts).data())
+        if not len(test := _mostly_complete(replace(sample, parts=held.parts).data())):
+            continue
         try:
             parts = [
                 _score_fold(training.prepare(plan, sharpness), plan, list(group), test)
                 for sharpness, group in groupby(grid, lambda candidate: candidate.sharpness)
             ]
-        except SeparatrixError:  # These few rows support no model; the other folds may.
-            continue
+        except (SeparatrixError, np.linalg.LinAlgError):
+            continue  # These few rows support no model; the other folds may.
         log_likelihoods, distances = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
         rows = np.arange(len(test))
         # A row whose class had no training rows says nothing about any candidate.
@@ -163,6 +162,7 @@ def _mostly_complete(test: Dataset) -> Dataset:
     return test.take(complete) if len(test) > len(complete) >= len(test) / 2 else test
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def _score_fold(
     prepared: Prepared, plan: Plan, grid: Sequence[Candidate], test: Dataset
 ) -> tuple[Floats, Floats]:

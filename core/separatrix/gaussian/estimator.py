@@ -74,6 +74,12 @@ def estimate(
     solution: Solution | None = None,
 ) -> Estimate:
     """Fit a head. Least squares needs the `rows`; a stored `solution` spares solving again."""
+    if family.too_few_rows and not estimator.shrinkage:
+        raise SeparatrixError(
+            "too_few_rows",
+            f"{family.moments.total:g} rows are too few for {len(family.kept):,} features without "
+            "shrinkage. Give more rows, or a model with shrinkage above 0.",
+        )
     moments = family.moments
     centre = moments.centre
     means = moments.means - centre

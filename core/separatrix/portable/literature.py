@@ -59,8 +59,6 @@ def from_summary(state: Reader) -> Model:
     if isinstance(plan.pooling, str) or isinstance(plan.shrinkage, str):
         raise state.fault("pooling and shrinkage", "numbers, as there are no rows to tune them on")
     family = Family(moments, given.divisor, plan.target)
-    if family.too_few_rows and not plan.shrinkage:
-        raise state.fault("shrinkage", "above 0, as the counts are too small for these features")
     estimator = Estimator(
         plan.pooling, plan.shrinkage, plan.target, given.divisor, "auto", given.components
     )

@@ -9,7 +9,7 @@ from separatrix.checks import is_number
 from separatrix.data.arrays import Floats, Ints
 from separatrix.errors import SeparatrixError, listed
 
-LARGEST = 1e200
+LARGEST = 1e250
 
 
 class Reader:

@@ -150,8 +150,6 @@ def _restore(state: Reader, check: bool) -> Model:
         solved.array("coefficients", len(classes), width) if "coefficients" in solved else None,
     )
     family = Family(fitted, estimator.divisor, estimator.target)
-    if family.too_few_rows and not estimator.shrinkage:
-        raise given.fault("shrinkage", "above 0, as there are more features than rows")
     fit = estimate(family, estimator, solution=solution)
     distances = None
     if "held_out_distances" in state:

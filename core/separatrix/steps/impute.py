@@ -12,7 +12,6 @@ from separatrix.errors import Notice, SeparatrixError, listed
 from separatrix.gaussian.covariance import DenseCovariance
 from separatrix.gaussian.estimator import steady_head
 
-SWEEPS = 10
 MOST_DONORS = 2000
 
 
@@ -76,7 +75,9 @@ def _by_chained_equations(
         settled.append(moments_of(data.take(np.flatnonzero(~is_gappy))))
     gappy = replace(data, x=filled).take(np.flatnonzero(is_gappy))
     x, gaps = gappy.x, missing[is_gappy]
-    for _ in range(SWEEPS):
+    # Each round forgets the first guess by about the share of a column that is missing.
+    lasting = min(0.65, 0.1 + missing.mean(axis=0).max())
+    for _ in range(int(np.ceil(np.log(1e-3) / np.log(lasting)))):
         moments = merge([*settled, moments_of(gappy)]).compact(by_class=False)
         head = steady_head(moments)
         covariance, means = head.covariance_of(0), (moments.origin + moments.means)[gappy.codes]

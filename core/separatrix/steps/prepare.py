@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from separatrix.data.accumulate import moments_of
-from separatrix.data.arrays import Rows, blocks, dense, is_sparse
+from separatrix.data.arrays import Floats, Rows, blocks, dense, is_sparse
 from separatrix.data.dataset import Dataset
-from separatrix.data.moments import Moments, merge
+from separatrix.data.moments import LARGEST, Moments, merge
 from separatrix.errors import Notice, SeparatrixError, listed
 from separatrix.plan import Plan
 from separatrix.steps.base import Step
@@ -69,6 +69,7 @@ def prepare(data: Dataset, plan: Plan, sharpness: float = 1.0) -> Prepared:
             notices += screening.notices(data, options.outliers)
             data = _curbed(data, screen, screening, options.outliers)
             steps += [screen] * (options.outliers == "winsorize")
+    require_two_classes(data.counts)
     if plan.stepwise:
         data = add(
             Selection.learn(moments_of(data), data.features, data.blocks, plan.stepwise), data
@@ -100,19 +101,27 @@ def mapped_moments(data: Dataset, steps: Sequence[Step], by_class: bool) -> Mome
     return merged[0].centred()
 
 
+def require_two_classes(counts: Floats) -> None:
+    if np.count_nonzero(counts) < 2:
+        raise SeparatrixError(
+            "too_few_classes",
+            "The usable rows all have one label. Give rows of another class, and check the target.",
+        )
+
+
 def refuse_unusable(data: Dataset) -> None:
     """Refuse values that are infinite or whose squares would be, and gaps in sparse rows."""
     if is_sparse(data.x):
         entries = data.x.tocoo()
-        bad = ~(np.abs(entries.data) < 1e150)
+        bad = ~(np.abs(entries.data) < LARGEST)
         rows, columns = entries.row[bad], entries.col[bad]
     else:
-        rows, columns = np.nonzero(np.abs(data.x) >= np.float64(1e150))
+        rows, columns = np.nonzero(np.abs(data.x) >= np.float64(LARGEST))
     if len(rows):
         raise SeparatrixError(
             "invalid_number",
             f"Row {data.numbers[rows[0]]}, column {listed([data.features[columns[0]]])} holds "
-            f"{data.x[rows[0], columns[0]]:g}. Give a finite number below 1e150 in size.",
+            f"{data.x[rows[0], columns[0]]:g}. Give a finite number below {LARGEST:g} in size.",
         )
 
 

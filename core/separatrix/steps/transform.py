@@ -95,10 +95,11 @@ def _best_powers(kind: str, values: Floats, weights: Floats) -> Floats:
         variance = _mean((bent - _mean(bent, weights)) ** 2, weights)
         return np.log(variance.clip(1e-300, 1e300)) / 2 - (powers - 1) * slopes[columns]
 
-    # Beyond these bounds large values would all be squashed into the same few digits.
+    # Beyond these bounds large values would all be squashed into the same few digits, or overflow.
     logs = np.nan_to_num(logs)
-    low = np.maximum(-5, -15 / logs.max(axis=0, initial=1))
-    high = np.minimum(5, 2 - 15 / logs.min(axis=0, initial=-1))
+    top, bottom = logs.max(axis=0, initial=1), logs.min(axis=0, initial=-1)
+    low = np.maximum(np.maximum(-5, -15 / top), 2 + 200 / bottom if kind != "box_cox" else -5)
+    high = np.minimum(np.minimum(5, 2 - 15 / bottom), 200 / top)
     every = np.arange(values.shape[1])
     grid = np.linspace(low, high, 7)
     with np.errstate(all="ignore"):

@@ -12,24 +12,22 @@ CURVE_POINTS = 100
 TARGET_SENSITIVITIES = (0.8, 0.9, 0.95, 0.99)
 
 
-def pairwise_auc(scores: Floats, codes: Ints, weights: Floats) -> Floats:
-    """(K, K): how often class i's score is higher in a row of class i than in one of class j."""
-    totals = np.bincount(codes, weights, len(scores))
-    wins = np.zeros((len(scores), len(scores)))
-    for k in totals.nonzero()[0]:
+def hand_till(scores: Floats, codes: Ints, weights: Floats) -> float:
+    """How often class i's score is higher in a row of class i than in one of class j.
+
+    It is averaged over the ordered pairs of classes that both have rows.
+    """
+    totals = np.bincount(codes, weights)
+    present, shares = np.flatnonzero(totals), weights / totals[codes]
+    wins = 0.0
+    for k in present:
         order = scores[k].argsort()
-        ranked_codes, ranked_weights = codes[order], weights[order]
-        starts, level = _ties(scores[k][order])
-        own = np.add.reduceat(ranked_weights * (ranked_codes == k), starts)
-        above = totals[k] - own.cumsum() + own / 2
-        wins[k] = np.bincount(ranked_codes, ranked_weights * above[level], len(scores))
-    return wins / np.outer(totals, totals)
-
-
-def hand_till(pairs: Floats) -> float:
-    """The mean over ordered pairs of classes that both have rows."""
-    judged = pairs[~np.eye(len(pairs), dtype=bool) & np.isfinite(pairs)]
-    return float(judged.mean()) if len(judged) else np.nan
+        is_own, ranked_shares = codes[order] == k, shares[order]
+        starts = _run_starts(scores[k][order])
+        own, others = (np.add.reduceat(ranked_shares * side, starts) for side in (is_own, ~is_own))
+        wins += float(others @ (1 - own.cumsum() + own / 2))
+    pairs = len(present) * (len(present) - 1)
+    return min(1.0, wins / pairs) if pairs else np.nan
 
 
 def auc_interval(auc: float, sizes: Floats) -> list[float]:
@@ -44,7 +42,7 @@ def auc_interval(auc: float, sizes: Floats) -> list[float]:
 def roc(log_posterior: Floats, positive: Mask, weights: Floats) -> dict[str, Any]:
     """One class against the rest: the curve, and posteriors at which to cut it."""
     order = (-log_posterior).argsort()
-    starts, _ = _ties(log_posterior[order])
+    starts = _run_starts(log_posterior[order])
     hits, alarms = (
         np.add.reduceat((weights * side)[order], starts).cumsum() for side in (positive, ~positive)
     )
@@ -97,7 +95,6 @@ def reliability(
     }
 
 
-def _ties(ranked: Floats) -> tuple[Ints, Ints]:
-    """Where each run of equal values starts, and the run of each value."""
-    fresh = np.concatenate([[True], ranked[1:] != ranked[:-1]])
-    return fresh.nonzero()[0], fresh.cumsum() - 1
+def _run_starts(ranked: Floats) -> Ints:
+    """Where each run of equal values starts."""
+    return np.flatnonzero(np.concatenate([[True], ranked[1:] != ranked[:-1]]))

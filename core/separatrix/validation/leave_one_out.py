@@ -5,6 +5,7 @@ import numpy as np
 from separatrix.data.arrays import Floats, blocks, dense
 from separatrix.data.dataset import Dataset
 from separatrix.gaussian.estimator import Estimate
+from separatrix.gaussian.heads import LinearHead
 
 LEAST_LEFT = 1e-6
 """A row that leaves less than this share of some direction's variance is refitted instead."""
@@ -38,10 +39,13 @@ def _geometry(fit: Estimate, data: Dataset) -> tuple[Floats, Floats, Floats, Flo
 def _pooled(fit: Estimate, data: Dataset) -> Floats:
     distances, own, removed, recoil = _geometry(fit, data)
     divisor, head = fit.family.pooled_divisor, fit.head
-    products = head.means @ head.covariance_of(0).solve(head.means).T
-    apart = products.diagonal()[:, None] + products.diagonal() - 2 * products
+    assert isinstance(head, LinearHead)
+    lengths = -2 * head.intercepts
+    apart = (
+        lengths[:, None] + lengths[data.codes] - 2 * head.means @ head.coefficients[data.codes].T
+    )
     # The law of cosines gives each row's inner product of offsets from its own class and another.
-    inner = (distances + own - apart[:, data.codes]) / 2
+    inner = (distances + own - apart) / 2
     pull = removed * recoil / divisor
     left = 1 - pull * own
     distances += pull * inner**2 / left

@@ -18,8 +18,8 @@ from separatrix.validation.scores import Scores
 
 AUTO_LOO_ROWS = 10_000
 MOST_REFITS = 2_000
-SCORED_CELLS = 2**24
-"""Rows times classes; past it, a stratified sample of the rows is scored."""
+SCORED_CELLS, SCORED_WORK = 2**24, 5 * 10**10
+"""Rows times classes, and multiplications; past either, a stratified sample is scored."""
 NESTED_ROWS = 2_000
 """A choice that rests on more held-out rows than this cannot flatter them noticeably."""
 
@@ -50,7 +50,7 @@ def hold_out(
     elif not parts:
         folds = source if isinstance(source, Folds) else Folds.of(data, plan)
         scheme, about["folds"] = "kfold", min(plan.folds, len(folds.parts))
-        count, splits = plan.folds, _each_fold(folds, plan)
+        count, splits = plan.folds, _each_fold(folds, plan, scorable_rows(fitted))
     if count > MOST_REFITS:
         raise LimitError(
             "refits_limit",
@@ -65,13 +65,18 @@ def hold_out(
     return (Scores.joined(parts) if parts else None), {"method": scheme} | about
 
 
+def scorable_rows(fitted: Fitted) -> int:
+    affordable = max(AUTO_LOO_ROWS, SCORED_WORK // fitted.pipeline.work_per_row)
+    return min(affordable, SCORED_CELLS // len(fitted.present))
+
+
 def wants_folds(data: Dataset, plan: Plan) -> bool:
     """Whether the rows are sure to be dealt into folds, so that one pass can serve every fit."""
-    may_leave_one_out = len(data) <= AUTO_LOO_ROWS and data.groups is None
+    may_leave_one_out = len(data) <= min(AUTO_LOO_ROWS, SCORED_CELLS // len(data.classes))
     return (
         plan.is_tuned
         or plan.validation == "kfold"
-        or (plan.validation == "auto" and not may_leave_one_out)
+        or (plan.validation == "auto" and not (may_leave_one_out and data.groups is None))
     )
 
 
@@ -91,8 +96,8 @@ def _refit_and_score(
         return None
 
 
-def _each_fold(folds: Folds, plan: Plan) -> Iterator[Split]:
-    scored = folds.thinned(SCORED_CELLS // len(folds.rows.classes), plan.options.seed)
+def _each_fold(folds: Folds, plan: Plan, limit: int) -> Iterator[Split]:
+    scored = folds.thinned(limit, plan.options.seed)
     for training, held in folds.splits(plan.folds):
         yield training, replace(scored, parts=held.parts).data()
 

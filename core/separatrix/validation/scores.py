@@ -53,4 +53,4 @@ class Scores:
 
 
 def kept_rows(class_count: int) -> int:
-    return min(KEPT_ROWS, max(KEPT_CELLS // class_count, class_count))
+    return min(KEPT_ROWS, max(KEPT_CELLS // class_count, 400))

@@ -15,8 +15,8 @@ from separatrix.fitting.fit import Fitted
 from separatrix.fitting.folds import Folds
 from separatrix.plan import Plan
 from separatrix.validation.baselines import baselines
-from separatrix.validation.metrics import confusion_of, decisions, metrics, shown_confusion
-from separatrix.validation.schemes import hold_out
+from separatrix.validation.metrics import decisions, metrics, shown_confusion
+from separatrix.validation.schemes import hold_out, scorable_rows
 from separatrix.validation.scores import Scores, kept_rows
 
 
@@ -46,24 +46,27 @@ def validate(
         message = "Too few rows remain once any is held out, so the model was not validated."
         return None, [Notice("not_validated", message)]
     data, seed = source.rows if isinstance(source, Folds) else source, plan.options.seed
-    own_rows = data.sample(kept_rows(len(data.classes)), seed)
+    own_rows = data.sample(min(kept_rows(len(data.classes)), scorable_rows(fitted)), seed)
     own = Scores.of(fitted.log_likelihoods(own_rows), own_rows)
     summary = scheme | metrics(scores, rule, with_curves=False) | _resubstitution(own, rule)
     if plan.method == "auto" and isinstance(source, Folds):
         summary["baselines"] = baselines(source, seed)
     validation = Validation(summary, scores.bounded(seed), own)
-    notices = _unjudged(scores, data) if scheme["method"] != "holdout" else []
+    notices = (
+        _unjudged(scores, data) if scheme["method"] != "holdout" and not scores.is_sample else []
+    )
     if fitted.pipeline.temperature == 1 and plan.method != "auto":
         notices += _overconfidence(validation.held_out, rule)
     return validation, notices
 
 
 def _resubstitution(scores: Scores, rule: Rule) -> dict[str, Any]:
-    counts = confusion_of(scores, decisions(scores, rule)[1])[:, :-1]
+    decided = decisions(scores, rule)[1]
+    judged = scores.weights[decided >= 0].sum()
     found = {
         "note": "Training rows scored by the model that was fitted to them, so optimistic.",
-        "accuracy": counts.trace() / counts.sum() if counts.any() else None,
-        "confusion": shown_confusion(counts, scores),
+        "accuracy": scores.weights[decided == scores.codes].sum() / judged if judged else None,
+        "confusion": shown_confusion(scores, decided),
     }
     return {"resubstitution": plain(found)}
 

@@ -20,11 +20,11 @@ from separatrix_service.cli.files import (
     warn,
 )
 from separatrix_service.cluster import connected
-from separatrix_service.limits import UNLIMITED
+from separatrix_service.limits import command_line_limits
 from separatrix_service.options import PREDICT
 from separatrix_service.scoring import score_partition, with_fixed_priors
 from separatrix_service.store import Store
-from separatrix_service.tables import ColumnHints, Format, TableWriter, format_of, partitions
+from separatrix_service.tables import Format, TableWriter, format_of, partitions
 from separatrix_service.tables.table import empty_table
 from separatrix_service.versions import Version
 
@@ -48,12 +48,16 @@ def run(args: argparse.Namespace) -> None:
     format = format_of(None, args.output.name) if args.output else Format.CSV
     stored, payload = Store(args.store).load(args.ref)
     version = Version.from_payload(stored.name, stored.number, payload)
-    hints = ColumnHints.of(schema=version.schema, id=options.own.id)
+    hints = version.scoring_hints(options.own)
     counts, done = np.zeros(len(version.model.classes) + 1, int), 0
 
     with connected(args.cluster) as cluster, _whole_or_absent(args.output) as file:
         pieces = partitions(
-            sources, options.own, UNLIMITED, hints, cluster.split_bytes if cluster else None
+            sources,
+            options.own,
+            command_line_limits(),
+            hints,
+            cluster.split_bytes if cluster else None,
         )
         options, notices = with_fixed_priors(pieces, version, options)
         if cluster:

@@ -11,7 +11,7 @@ from separatrix_service.cli.files import (
     warn,
 )
 from separatrix_service.cluster import connected
-from separatrix_service.limits import UNLIMITED
+from separatrix_service.limits import command_line_limits
 from separatrix_service.options import TRAIN
 from separatrix_service.store import Card, Store
 from separatrix_service.training import fit_tables
@@ -28,7 +28,7 @@ def run(args: argparse.Namespace) -> None:
     options, sources, store = options_of(args, TRAIN), sources_of(args.data), Store(args.store)
     store.repeated(args.name, None)  # Refuses an unusable name before any work is done.
     with connected(args.cluster) as cluster, progress_bar() as progress:
-        version = fit_tables(sources, options, UNLIMITED, progress, cluster)
+        version = fit_tables(sources, options, command_line_limits(), progress, cluster)
     card = version.card()
     number, _ = store.commit(args.name, version.payload(), card, activate=options.own.activate)
     print(f"Stored {args.name}@{number} in {args.store}\n{_summary(card)}")

@@ -1,7 +1,7 @@
 """Receive a posted table, in whichever of its forms, without reading it."""
 
 import io
-from asyncio import to_thread
+from asyncio import Future, create_task, to_thread
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -18,6 +18,7 @@ from separatrix_service.uploads import Upload
 
 SPOOL_BYTES = 2 * MIB
 MOST_PARTS = 1_000
+CHUNKS_A_WRITE = 4
 _JSON = Format.JSON
 # Plain `curl -d` sends JSON under the form type.
 _UNDECLARED = (b"", b"application/x-www-form-urlencoded")
@@ -97,16 +98,25 @@ async def receive_body(receive: Receive, scratch: Callable[[], Path] | None = No
 async def _pour(
     receive: Receive, write: Callable[[bytes], object], to_disk: bool, message: Any = None
 ) -> None:
-    message = message or await receive()
-    while message["type"] == "http.request":
-        if to_disk:  # A write may wait for the disk, and scoring must not wait with it.
-            await to_thread(write, message.get("body", b""))
-        else:
-            write(message.get("body", b""))
-        if not message.get("more_body", False):
-            return
-        message = await receive()
-    raise ClientDisconnect
+    """A write may wait for the disk, so a thread does it, while the next chunks arrive."""
+    chunks: list[bytes] = []
+    writing: Future[Any] | None = None
+    try:
+        while (message := message or await receive())["type"] == "http.request":
+            chunks.append(message.get("body", b""))
+            last, message = not message.get("more_body", False), None
+            if not to_disk:
+                write(chunks.pop())
+            elif last or len(chunks) >= CHUNKS_A_WRITE:
+                if writing:
+                    await writing
+                writing, chunks = create_task(to_thread(list, map(write, chunks))), []
+            if last:
+                return
+        raise ClientDisconnect
+    finally:
+        if writing:
+            await writing
 
 
 class _Form:

@@ -155,12 +155,9 @@ def _answer(
     if "priors" in inputs:
         options.append({"priors": _priors(inputs["priors"], classes)})
     parsed = PREDICT.parse((), *options)
-    own, decision = parsed.own, parsed.core
-    if own.model_fields_set:
-        raise SeparatrixError(
-            "unknown_option", f"{listed(own.model_fields_set)} applies only under /v1."
-        )
-    answer = score(version, _table(np.atleast_2d(inputs["x"])), decision, limits).answer
+    if own := parsed.own.model_fields_set:
+        raise SeparatrixError("unknown_option", f"{listed(own)} applies only under /v1.")
+    answer = score(version, _table(np.atleast_2d(inputs["x"])), parsed, limits).answer
     parameters = {"classes": json.dumps(classes)}
     if answer.warnings:
         parameters["warnings"] = json.dumps([notice._asdict() for notice in answer.warnings])

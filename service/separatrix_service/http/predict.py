@@ -12,7 +12,7 @@ from separatrix_service.limits import Limits
 from separatrix_service.options import PREDICT
 from separatrix_service.scoring import Scored, score
 from separatrix_service.store import ModelCache
-from separatrix_service.tables import ColumnHints, Format, Source, read_table, write_table
+from separatrix_service.tables import Format, write_table
 from separatrix_service.uploads import Upload
 from separatrix_service.versions import Version
 
@@ -50,12 +50,8 @@ class Predictor:
         return reply
 
     def _answer(self, version: Version, upload: Upload, format: Format) -> tuple[Scored, Reply]:
-        options, table = upload.open(PREDICT, self._limits)
-        own = options.own
-        if isinstance(table, Source):
-            hints = ColumnHints.of(schema=version.schema, id=own.id)
-            table = read_table(table, own, self._limits, hints)
-        scored = score(version, table, options.core, self._limits, own.id)
+        options, table = upload.read(PREDICT, self._limits, version.scoring_hints)
+        scored = score(version, table, options, self._limits)
         if format is _JSON:
             return scored, (scored.to_json(), [_JSON_TYPE])
         text = format in (Format.CSV, Format.TSV)

@@ -1,7 +1,8 @@
 """Routes that add a version: train, update and import."""
 
-from asyncio import to_thread
+from asyncio import to_thread, wrap_future
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import cache
@@ -26,6 +27,9 @@ from separatrix_service.tables import Format
 from separatrix_service.training import Order, TooHeavyError
 
 LIGHT_LIMITS = {"max_cells": 250_000, "max_inflated_bytes": 8 * SPOOL_BYTES}
+
+# Threads of their own, so that a burst of small fits cannot take those that scoring uses.
+_light_threads = ThreadPoolExecutor(2, thread_name_prefix="light-fits")
 
 router = APIRouter(
     prefix="/v1/models",
@@ -95,6 +99,7 @@ async def _add_version(
                 )
                 return accepted(job)
             card = await _if_light(work, order) or await state.runner.run(work, order)
+            await to_thread(resources.close)  # Deleting a large upload would stall scoring.
     except Exception:
         record_training("failed")
         raise
@@ -111,7 +116,7 @@ async def _if_light(work: Callable[[Order], Card], order: Order) -> Card | None:
         trial = replace(order, limits=order.limits.model_copy(update=tight), only_if_light=True)
         with suppress(TooHeavyError):
             try:
-                return await to_thread(work, trial)
+                return await wrap_future(_light_threads.submit(work, trial))
             except LimitError as error:
                 limit = "max_" + error.code.removesuffix("_limit")
                 if limit not in tight or tight[limit] == getattr(order.limits, limit):

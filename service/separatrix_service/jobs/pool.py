@@ -120,6 +120,8 @@ class _Process:
         # One core is left for scoring. joblib's count respects a container's quota.
         threads = max(1, (joblib.cpu_count() - 1) // settings.max_running_fits)
         environment = os.environ | dict.fromkeys(BLAS_THREAD_VARIABLES, str(threads))
+        # Arrow sizes its pool by this one. Its threads do not spin, and they yield to scoring.
+        environment["OMP_NUM_THREADS"] = str(joblib.cpu_count())
         program = "from separatrix_service.jobs.child import main; main()"
         self._settings = settings
         self._connection, theirs = Pipe()

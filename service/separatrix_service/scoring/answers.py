@@ -9,6 +9,7 @@ import orjson
 
 from separatrix import Answer, ZoneAnswer
 from separatrix_service.limits import Limits
+from separatrix_service.options import Options, ScoreOptions
 from separatrix_service.tables import Coded, Table
 from separatrix_service.versions import Version
 
@@ -61,16 +62,15 @@ class Scored:
         return flags
 
 
-def score(
-    version: Version, table: Table, decision: dict[str, Any], limits: Limits, id: str | None = None
-) -> Scored:
+def score(version: Version, table: Table, options: Options[ScoreOptions], limits: Limits) -> Scored:
+    decision = options.core
     if (cells := len(table) * _width(version, decision)) > limits.max_output_cells:
         limits.check(
             "max_output_cells", cells, "numbers in the answer", "Send fewer rows at a time"
         )
     x = version.schema.encode(table, limits, version.unused)
     answer = version.model.predict(x, row_numbers=table.row_numbers, **decision)
-    return Scored(version, answer, None if id is None else table.identifiers(id))
+    return Scored(version, answer, version.identifiers(table, options.own))
 
 
 def _width(version: Version, decision: dict[str, Any]) -> int:

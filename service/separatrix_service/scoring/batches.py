@@ -28,7 +28,7 @@ def score_partition(
     # With many classes the answer is wider than the table, so it sets the size of a batch.
     widening = max(1, len(version.model.classes) // len(version.model.features))
     for table in partition.batches(BATCH_CELLS // widening):
-        scored = score(version, table, options.core, partition.limits, options.own.id)
+        scored = score(version, table, options, partition.limits)
         columns, answer = scored.to_columns(mark_incomplete=False), scored.answer
         yield Batch(columns, answer.decided, answer.warnings, table.source_bytes)
 

@@ -5,16 +5,16 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import reduce
 from itertools import chain
-from typing import Any
 
 import separatrix
-from separatrix import Dataset, Notice, Plan, Progress, SeparatrixError
+from separatrix import Dataset, Folds, Notice, Plan, Progress, SeparatrixError
 from separatrix_service.cluster import Cluster
 from separatrix_service.limits import Limits
 from separatrix_service.options import Options, TrainOptions
 from separatrix_service.tables import (
     ColumnHints,
     ColumnOptions,
+    Partition,
     Schema,
     Source,
     Survey,
@@ -48,27 +48,32 @@ def fit_tables(
     plan = separatrix.plan_for(options.core)
     limits.check("max_folds", plan.folds, "folds", "Use fewer")
     limits.check("max_replicates", plan.options.bootstrap, "bootstrap replicates", "Use fewer")
-    limits.check("max_landmarks", plan.options.landmarks or 0, "landmarks", "Use fewer")
-    job = _Job(data, options, plan, limits, progress, cluster, only_if_light)
+    limits.check(
+        "max_landmarks", plan.kernel.landmarks if plan.kernel else 0, "landmarks", "Use fewer"
+    )
+    own = options.own
+    stated = own.model_dump(include={*ColumnOptions.model_fields, "id"}, exclude_none=True)
+    if own.id is not None and own.features is None:
+        own = own.model_copy(update={"exclude": [*(own.exclude or ()), own.id]})
+    job = _Job(data, own, plan, limits, progress, cluster, only_if_light)
     rows, schema, notices = job.read()
     model = separatrix.train(
         rows, options.core, progress=lambda f, stage: progress(0.6 + 0.4 * f, stage)
     )
-    stated = options.own.model_dump(include=set(ColumnOptions.model_fields), exclude_none=True)
     return Version(model, schema, stated).with_warnings(notices)
 
 
 @dataclass
 class _Job:
     data: Table | Sequence[Source]
-    options: Options[TrainOptions]
+    own: TrainOptions
     plan: Plan
     limits: Limits
     progress: Progress
     cluster: Cluster | None
     only_if_light: bool
 
-    def read(self) -> tuple[Any, Schema, list[Notice]]:
+    def read(self) -> tuple[Dataset | Folds, Schema, list[Notice]]:
         """What the core trains on, the columns that it came from, and what was left out."""
         if isinstance(self.data, Table):
             return self._whole([self.data])
@@ -91,9 +96,9 @@ class _Job:
             raise refusal
         return self._whole(first + rest)
 
-    def _partitions(self, split_bytes: int | None = None) -> Sequence[Any]:
+    def _partitions(self, split_bytes: int | None = None) -> list[Partition]:
         assert not isinstance(self.data, Table)
-        own = self.options.own
+        own = self.own
         return partitions(self.data, own, self.limits, ColumnHints.of(own), split_bytes)
 
     def _reporter(self) -> Callable[[int], None]:
@@ -118,10 +123,10 @@ class _Job:
     def _survey(self, tables: list[Table]) -> Survey:
         if not tables:
             raise empty_table()
-        return reduce(Survey.merge, (Survey.of(t, self.options.own, self.limits) for t in tables))
+        return reduce(Survey.merge, (Survey.of(t, self.own, self.limits) for t in tables))
 
     def _whole(self, tables: list[Table]) -> tuple[Dataset, Schema, list[Notice]]:
-        survey, own = self._survey(tables), self.options.own
+        survey, own = self._survey(tables), self.own
         (schema, notices), classes = survey.schema(), survey.classes
         self._check_size(survey.rows, len(schema.terms), len(classes))
         parts = []
@@ -136,13 +141,14 @@ class _Job:
 
     def _streamed(
         self, first: list[Table], rest: Iterator[Table]
-    ) -> tuple[Any, Schema, list[Notice]]:
+    ) -> tuple[Folds, Schema, list[Notice]]:
         """One pass if the first rows show every column's role and level; otherwise two."""
-        survey, own = self._survey(first), self.options.own
-        schema, classes = Schema.numeric(["unknown"]), []
+        survey, own = self._survey(first), self.own
+        recipe = Recipe(
+            None, sorted(survey.label_counts), own, self.plan, self.limits, provisional=True
+        )
         with suppress(SeparatrixError):  # Later rows may mend it; if not, it is raised again below.
-            schema, classes = survey.schema()[0], survey.classes
-        recipe = Recipe(schema, classes, own, self.plan, self.limits, provisional=True)
+            recipe = recipe._replace(schema=survey.schema()[0])
         digest = self._digest(recipe, chain((first.pop(0) for _ in range(len(first))), rest))
 
         assert digest.survey is not None
@@ -160,7 +166,7 @@ class _Job:
         return summary.folds(classes), schema, notices
 
     def _digest(self, recipe: Recipe, tables: Iterator[Table]) -> Digest:
-        if len(recipe.schema.terms) > STREAMED_FEATURES:
+        if recipe.schema and len(recipe.schema.terms) > STREAMED_FEATURES:
             raise separatrix.needs_rows(
                 [f"A table of over {STREAMED_FEATURES:,} features"], "fewer"
             )

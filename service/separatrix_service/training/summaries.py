@@ -10,7 +10,8 @@ from separatrix_service.versions import dataset_of
 
 
 class Recipe(NamedTuple):
-    schema: Schema
+    schema: Schema | None
+
     classes: list[str]
     columns: ColumnOptions
     plan: Plan
@@ -42,8 +43,9 @@ def digest_partition(partition: Partition, place: int, recipe: Recipe) -> Digest
 def digest_tables(tables: Iterable[Table], place: int, recipe: Recipe) -> Digest:
     digest = Digest()
     for index, table in enumerate(tables):
-        survey, summary, misfit = Survey.of(table, recipe.columns, recipe.limits), None, False
-        if survey.rows and not digest.misfit:
+        survey, summary = Survey.of(table, recipe.columns, recipe.limits), None
+        misfit = recipe.schema is None
+        if recipe.schema and survey.rows and not digest.misfit:
             try:
                 rows = labelled(table, recipe.schema, recipe.columns, recipe.limits)
             except SeparatrixError:

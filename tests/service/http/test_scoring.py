@@ -204,3 +204,14 @@ def test_the_report_and_the_index_are_served(live):
     assert (page.status_code, "<svg" in page.text) == (200, True)
     assert "v1/models/shown/report" in live.get("/").text
     assert refused(live.get("/v1/models/shown/report?priors=z:0.1"), 422)["code"] == "unknown_class"
+
+
+def test_an_id_given_in_training_is_no_feature_and_is_copied_by_default(call):
+    rows = [{"x1": a, "x2": b, "ticket": i} for i, (a, b) in enumerate(B.x.tolist())]
+    card = ok(
+        call("POST", "/v1/models/keyed", json={"rows": rows, "labels": [*B.labels], "id": "ticket"})
+    )
+    assert card["features"] == ["x1", "x2"]
+    requests = as_csv("ticket,x1,x2\n007,3,2"), {"json": ROW}, {"json": {"rows": rows, "id": None}}
+    found = [ok(call("POST", "/v1/models/keyed/predict", **r)).get("id") for r in requests]
+    assert found == [["007"], None, None]

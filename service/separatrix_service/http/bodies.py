@@ -110,13 +110,18 @@ async def _pour(
             elif last or len(chunks) >= CHUNKS_A_WRITE:
                 if writing:
                     await writing
-                writing, chunks = create_task(to_thread(list, map(write, chunks))), []
+                writing, chunks = create_task(to_thread(_write_each, write, chunks)), []
             if last:
                 return
         raise ClientDisconnect
     finally:
         if writing:
             await writing
+
+
+def _write_each(write: Callable[[bytes], object], chunks: list[bytes]) -> None:
+    for chunk in chunks:
+        write(chunk)
 
 
 class _Form:

@@ -13,6 +13,7 @@ SUITES = (
     "scaling",
     "soak",
     "growth",
+    "interfaces",
 )
 
 parser = argparse.ArgumentParser(description=__doc__)

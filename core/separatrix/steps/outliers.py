@@ -36,7 +36,10 @@ class Screening(NamedTuple):
             "drop": "They were left out.",
             "winsorize": "They were pulled in to that limit.",
         }[action]
-        found = f"{len(rows):,} of {len(data):,} rows lie far from their class (p < {LEVEL})"
+        found = (
+            f"{len(rows):,} of {len(data):,} {'sampled ' * data.is_sample}rows lie far from their "
+            f"class (p < {LEVEL}; chance would give {LEVEL * len(data):,.1f})"
+        )
         return [Notice("outliers", f"{found}: row {listed(worst.tolist())}. {outcome}")]
 
 

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from hashlib import blake2b
 
@@ -77,28 +77,25 @@ def with_labels(table: Table, column: Coded) -> tuple[Table, list[str], Integers
 
 
 def spellings(counts: Mapping[str, int], rule: LabelCase | None, what: str) -> dict[str, str]:
-    """Map each name to the one that stands for it: under `merge`, its commonest letter case."""
+    """Map each name to the one that stands for it: under `merge`, its commonest spelling."""
     if rule == "keep":
         return {name: name for name in counts}
     commonest: dict[str, str] = {}
     for name in sorted(counts, key=lambda name: (-counts[name], name)):
-        chosen = commonest.setdefault(name.casefold(), name)
+        chosen = commonest.setdefault(_likeness(name), name)
         if chosen != name and rule is None and name.casefold() not in BOOLEAN:
             raise SeparatrixError(
                 "label_case",
-                f"The {what} {listed([chosen, name])} differ only in letter case. Correct one, or "
-                "set `label_case` to `merge` or `keep`.",
+                f"The {what} {listed([chosen, name])} differ only in letter case or by a likely "
+                "slip. Correct one, or set `label_case` to `merge` or `keep`.",
             )
-    return {name: commonest[name.casefold()] for name in counts}
+    return {name: commonest[_likeness(name)] for name in counts}
 
 
-def lookalikes(names: Iterable[str]) -> list[str]:
-    """Names that differ only by a full stop, spacing, or the width or visibility of characters."""
-    alike: dict[str, list[str]] = {}
-    for name in sorted(names):
-        visible = filter(str.isprintable, unicodedata.normalize("NFKC", name))
-        alike.setdefault("".join(visible).replace(" ", "").rstrip("."), []).append(name)
-    return [name for group in alike.values() if len(group) > 1 for name in group]
+def _likeness(name: str) -> str:
+    """What is left without letter case, a final full stop, spare spaces or odd forms of letters."""
+    spaced = " ".join(unicodedata.normalize("NFKC", name).split())
+    return "".join(filter(str.isprintable, spaced)).casefold().removesuffix(".")
 
 
 def match_labels(
@@ -108,7 +105,7 @@ def match_labels(
     known = set(classes)
     new = Counter(label for label in labels if label not in known)
     # A known class outranks any new spelling, and classes once kept apart stay apart.
-    established = {name.casefold(): name for name in reversed(classes)}.values()
+    established = {_likeness(name): name for name in reversed(classes)}.values()
     chosen = spellings(dict.fromkeys(established, len(labels) + 1) | new, label_case, "labels")
     return [label if label in known else chosen[label] for label in labels]
 

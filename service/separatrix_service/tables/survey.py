@@ -11,7 +11,7 @@ from separatrix import LimitError, Notice, SeparatrixError, in_class_order, list
 from separatrix_service.limits import Limits
 from separatrix_service.tables.cells import NA_MARKS, parse_number, tidy
 from separatrix_service.tables.header import Header, is_unnamed
-from separatrix_service.tables.labels import label_column, lookalikes, spellings, with_labels
+from separatrix_service.tables.labels import label_column, spellings, with_labels
 from separatrix_service.tables.options import ColumnOptions, Decimal
 from separatrix_service.tables.profile import Profile, named_like_identifier
 from separatrix_service.tables.schema import BOOLEAN, Schema
@@ -205,11 +205,6 @@ class Survey:
                     "if that is a class, give `na_values` without it."
                 )
             notices.append(Notice("unlabelled_rows", message))
-        if alike := [
-            n for names in (self.label_counts, *levels.values()) for n in lookalikes(names)
-        ]:
-            message = f"{listed(alike)} look alike but were kept apart. Correct any that is a slip."
-            notices.append(Notice("similar_names", message))
         # NA among numbers is plainly missing. Among levels, or None among numbers, it may not be.
         doubtful = {
             name: marks

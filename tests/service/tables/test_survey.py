@@ -122,6 +122,8 @@ def test_weights_and_groups_agree_across_formats():
     assert "missing_group: In row 2" in refusal(trained, frame.assign(plot=None), **options)
 
 
-def test_labels_that_look_alike_are_pointed_out():
-    notices = Trained("a,label\n1,>50K\n2,>50K.\n3,<=50K\n").notices
-    assert notices["similar_names"].startswith("'>50K', '>50K.' look alike")
+@pytest.mark.parametrize("slip", [">50K.", ">50\uff2b", ">50\u200bK"])
+def test_labels_that_look_alike_are_refused_until_settled(slip):
+    text = f"a,label\n1,>50K\n2,{slip}\n3,<=50K\n4,>50K\n"
+    assert refusal(Trained, text).startswith("label_case")
+    assert Trained(text, label_case="merge").classes == ["<=50K", ">50K"]

@@ -47,7 +47,7 @@ def fitting() -> None:
 
 
 def predicting() -> None:
-    header("Predict, 20 features", "Separatrix", "`predict_proba`")
+    header("Predict", "Separatrix", "`predict_proba`")
     x, labels = classes_of(1_000_000, 20, 3)
     for method, (kind, _) in PEERS.items():
         model, peer = plain_fit(x, labels, method=method), kind().fit(x, labels)
@@ -57,7 +57,7 @@ def predicting() -> None:
                 lambda model=model, rows=rows: model.predict(rows).labels,
                 partial(peer.predict_proba, rows),
             )
-            row(f"{method.upper()}, {len(rows):,} rows", seconds(ours), against(ours, theirs))
+            row(f"{method.upper()}, {len(rows):,} x 20", seconds(ours), against(ours, theirs))
 
 
 def unusual_shapes() -> None:

@@ -13,7 +13,7 @@ from tests.server import Server, running_server
 
 
 def main() -> None:
-    header("Training rows", "Report", "Renders in", "Slowest of 100 scorings meanwhile")
+    header("Training rows", "Report", "Renders in", "p99 of scoring meanwhile")
     with tempfile.TemporaryDirectory() as store, running_server(store) as server:
         for rows in 1_000, 1_000_000:
             frame_of(rows, 10, 3).to_parquet(table := io.BytesIO())

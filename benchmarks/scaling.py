@@ -42,10 +42,10 @@ def main() -> None:
             )
 
         header("Work, 20 features", "Time", "Peak memory")
+        read = [sys.executable, "-c", JUST_READ, *files]
+        run(read)  # Reading and training then both find the files in the page cache.
         results = {
-            "Only reading 50 million rows with pyarrow": run(
-                [sys.executable, "-c", JUST_READ, *files]
-            ),
+            "Only reading 50 million rows with pyarrow": run(read),
             "Training on 5 million, no options": train(FILES // 10),
             "Training on 50 million, no options": train(FILES),
         }
@@ -60,7 +60,7 @@ def main() -> None:
             loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
             with LocalCluster(n_workers=workers, threads_per_worker=1, **loopback) as cluster:
                 duration, _ = train(FILES, "--cluster", cluster.scheduler_address)
-            row(f"Training on 50 million, {workers} Dask worker(s)", seconds(duration), "")
+            row(f"Training on 50 million, Dask workers: {workers}", seconds(duration), "")
 
     data = separatrix.Dataset.checked(*classes_of(400_000, 20, 3), "abc")
     halves = (data.take(slice(first, None, 2)) for first in (0, 1))

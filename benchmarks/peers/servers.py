@@ -1,5 +1,6 @@
 """Install and start each server: one worker on one core, on loopback, with telemetry off."""
 
+import compileall
 import os
 import socket
 import subprocess
@@ -41,6 +42,8 @@ def program(environment: str, name: str) -> Path:
 
 
 def make_models(folder: Path) -> None:
+    for package in "core", "service":  # The peers are installed with their bytecode too.
+        compileall.compile_dir(HERE.parents[1] / package, quiet=1)
     program("mlserver", "mlserver")
     command = [program("onnx", "python"), HERE / "make_model.py"]
     subprocess.run(command, cwd=folder, env=os.environ | QUIET, check=True)

@@ -11,6 +11,7 @@ import numpy as np
 from separatrix.data.arrays import BLOCK_CELLS, Floats, Ints, blocks, dense, grouped, is_sparse
 from separatrix.data.dataset import Dataset
 from separatrix.data.moments import Moments, class_scatter_is_affordable
+from separatrix.data.parallel import by_share
 from separatrix.data.scatter import CentredRows, DenseScatter, RowScatter
 
 SPARSE_MATRIX_SIDE = 2000
@@ -42,24 +43,30 @@ def moments_by_part(
     cells = data.codes if part is None else part * class_count + data.codes
     # Each row adds to one matrix: that of its part, or of its class within its part.
     owners = cells if by_class else cells // class_count
-    squares = np.zeros((part_count * (class_count if by_class else 1), width, width))
-    counts, sums = np.zeros(part_count * class_count), np.zeros((part_count * class_count, width))
-    shifts, ones = _a_row_of_each_class(data), np.ones(min(len(data), BLOCK_CELLS))
+    owner_count, shifts = part_count * (class_count if by_class else 1), _a_row_of_each_class(data)
 
-    for owner, rows, block in _blocks_by_owner(data, owners, len(squares)):
-        weights = ones[: len(block)] if data.weights is None else data.weights[rows]
-        if by_class:
-            block -= shifts[owner % class_count]
-            counts[owner] += len(block) if data.weights is None else weights.sum()
-            sums[owner] += weights @ block
-        else:
-            block -= shifts[data.codes[rows]]
-            counts += np.bincount(cells[rows], weights, len(counts))
-            _add_by_cell(sums, cells[rows], weights, block)
-        if data.weights is not None:
-            block *= np.sqrt(weights)[:, None]
-        squares[owner] += block.T @ block
+    def add_up(share: slice) -> tuple[Floats, Floats, Floats]:
+        counts, ones = np.zeros(part_count * class_count), np.ones(min(len(data), BLOCK_CELLS))
+        sums, squares = np.zeros((len(counts), width)), np.zeros((owner_count, width, width))
+        for owner, rows, block in _blocks_by_owner(data, share, owners, owner_count):
+            weights = ones[: len(block)] if data.weights is None else data.weights[rows]
+            if by_class:
+                block -= shifts[owner % class_count]
+                counts[owner] += len(block) if data.weights is None else weights.sum()
+                sums[owner] += weights @ block
+            else:
+                block -= shifts[data.codes[rows]]
+                counts += np.bincount(cells[rows], weights, len(counts))
+                _add_by_cell(sums, cells[rows], weights, block)
+            if data.weights is not None:
+                block *= np.sqrt(weights)[:, None]
+            squares[owner] += block.T @ block
+        return counts, sums, squares
 
+    # Each thread has matrices of its own, which must stay small beside its rows.
+    (counts, sums, squares), *others = by_share(add_up, len(data), width, least=owner_count * width)
+    for more in others:
+        counts, sums, squares = counts + more[0], sums + more[1], squares + more[2]
     drifts = sums / np.maximum(counts, 1e-300)[:, None]
     excess = (np.sqrt(counts)[:, None] * drifts).reshape(len(squares), -1, width)
     squares -= excess.mT @ excess
@@ -84,18 +91,19 @@ def _a_row_of_each_class(data: Dataset) -> Floats:
 
 
 def _blocks_by_owner(
-    data: Dataset, owners: Ints, owner_count: int
+    data: Dataset, share: slice, owners: Ints, owner_count: int
 ) -> Iterator[tuple[int, Ints, Floats]]:
     """Fresh copies of a few rows of one owner at a time, with their positions."""
     width, sparse = len(data.features), is_sparse(data.x)
     # A chunk stays in cache while each owner gathers from it, whatever its memory order.
     step = max(CHUNK_CELLS // width, owner_count * min(8 * width, PRODUCT_ROWS))
     most = max(BLOCK_CELLS // width, PRODUCT_ROWS)
-    for start in range(0, len(data), step):
-        chunk = data.x[start : start + step]
+    for start in range(share.start, share.stop, step):
+        span = slice(start, min(start + step, share.stop))
+        chunk = data.x[span]
         if not sparse and not chunk.flags.c_contiguous:
             chunk = _row_major(chunk)
-        for owner, rows in enumerate(grouped(owners[start : start + step], owner_count)):
+        for owner, rows in enumerate(grouped(owners[span], owner_count)):
             for first in range(0, len(rows), most):
                 some = rows[first : first + most]
                 block = dense(chunk[some] if sparse else chunk.take(some, axis=0))

@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
+import scipy.special  # noqa: F401 (Loads every BLAS before any is counted.)
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from separatrix import Dataset, SeparatrixError, fit
 from separatrix.data import moments as moments_module
@@ -90,3 +92,15 @@ def test_unusable_input_is_refused(x, labels, code):
     with pytest.raises(SeparatrixError) as refusal:
         fit(x, list(labels))
     assert refusal.value.code == code
+
+
+@pytest.mark.parametrize("method", ["lda", "qda"])
+def test_threads_change_nothing_and_give_blas_back(method):
+    x, labels, _ = gaussian(120_001, 20)
+    found = []
+    for threads in 1, 2:
+        with threadpool_limits(threads):
+            before = threadpool_info()
+            found.append(fit(x, labels, method=method, folds=4).predict(x).discriminant)
+            assert threadpool_info() == before
+    assert_allclose(*found, atol=1e-9)

@@ -7,6 +7,7 @@ from contextlib import ExitStack, contextmanager
 from typing import Any, TypeVar
 
 from separatrix import SeparatrixError, listed
+from separatrix_service.allocator import keep_freed_memory
 from separatrix_service.errors import BusyError
 from separatrix_service.tables import Partition
 
@@ -81,6 +82,7 @@ class _Parcel:
 def _call(
     function: Callable[..., Result], partition: _Parcel, place: int, context: _Parcel
 ) -> Result:
+    keep_freed_memory()  # Dask starts its workers with the opposite setting.
     return function(partition.value, place, context.value)
 
 

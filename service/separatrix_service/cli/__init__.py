@@ -35,6 +35,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _run(parser: argparse.ArgumentParser, args: argparse.Namespace) -> int:
     import separatrix
+    from separatrix_service.allocator import keep_freed_memory
     from separatrix_service.errors import BusyError, ConflictError, DiskFullError
 
     if args.version:
@@ -44,6 +45,7 @@ def _run(parser: argparse.ArgumentParser, args: argparse.Namespace) -> int:
         parser.error("name a command: " + ", ".join(COMMANDS))
     if args.command != "serve":
         signal.signal(signal.SIGTERM, signal.default_int_handler)
+        keep_freed_memory()
     try:
         args.run(args)
     except BrokenPipeError:  # The reader, such as `head`, has had enough.

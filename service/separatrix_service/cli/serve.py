@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 from pydantic import ValidationError
 
 from separatrix import SeparatrixError
+from separatrix_service.allocator import keep_freed_memory
 from separatrix_service.errors import ConflictError, DiskFullError
 from separatrix_service.jobs.pool import BLAS_THREAD_VARIABLES
 from separatrix_service.logs import configure_logging
@@ -112,6 +113,7 @@ def _application(settings: Settings) -> "ASGIApp":
     from separatrix_service.http.app import create_app
 
     threadpool_limits(1)  # Idle BLAS threads spin, on the cores that other requests need.
+    keep_freed_memory()
     return create_app(settings)
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from separatrix import LimitError, SeparatrixError
+from separatrix_service.allocator import keep_freed_memory
 from separatrix_service.errors import ConflictError
 from separatrix_service.jobs.records import JobBook
 from separatrix_service.logs import RemoteError, configure_logging, trace
@@ -56,6 +57,7 @@ def main() -> None:
     with suppress(OSError):  # Short of memory, Linux should kill this and spare the server.
         Path("/proc/self/oom_score_adj").write_text("1000")
     configure_logging("warning")
+    keep_freed_memory()
     with Connection(int(sys.argv[1])) as connection, suppress(EOFError, ConnectionError):
         while connection.poll(None):
             _answer(connection)

@@ -21,8 +21,6 @@ BLAS_THREAD_VARIABLES = (
     "MKL_NUM_THREADS",
     "VECLIB_MAXIMUM_THREADS",
 )
-# Or glibc returns each batch's memory to the system, and faults it in again for the next.
-_ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**27)}
 WARM_SECONDS = 120
 _WATCH_SECONDS = 0.05
 STOPPING = ("shutting_down", "The server is shutting down. Send the request again.")
@@ -130,7 +128,7 @@ class _Process:
                 [sys.executable, "-P", "-c", program, str(theirs.fileno())],
                 stdin=subprocess.PIPE,
                 pass_fds=[theirs.fileno()],
-                env=_ALLOCATOR | environment | {"PYTHONPATH": os.pathsep.join(sys.path)},
+                env=environment | {"PYTHONPATH": os.pathsep.join(sys.path)},
                 process_group=0,  # Ctrl-C is for the server, which then drains.
             )
         with suppress(OSError):

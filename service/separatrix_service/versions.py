@@ -100,10 +100,10 @@ class Version:
         """The column that the request names; or else the stored one, if the table has it."""
         if options.id is not None:
             return table.identifiers(options.id)
-        stored = self.columns.get("id")
-        if stored is None or "id" in options.model_fields_set:
+        if "id" not in self.columns or "id" in options.model_fields_set:
             return None
-        return table.identifiers(stored) if Header(table.names).matching(stored) else None
+        stored = self._stored_column("id", table)
+        return None if stored is None else table.identifiers(stored)
 
     def label_hints(self, options: LabelOptions) -> ColumnHints:
         return ColumnHints.of(self._column_options(options), self.schema)
@@ -113,12 +113,19 @@ class Version:
     ) -> tuple[Dataset, list[Notice]]:
         """More rows for this model, whose labels are matched to its classes where they can be."""
         columns = self._column_options(options)
+        if "weights" not in options.model_fields_set:
+            columns.weights = self._stored_column("weights", table)
         rows = labelled(table, self.schema, columns, limits, self.unused)
         data = dataset_of(rows, self.schema, list(self.model.classes), columns)
         classes = len({*data.classes, *self.model.classes})
         limits.check("max_classes", classes, "classes", "Check `target`")
         message = f"{rows.unlabelled:,} rows without a label were dropped."
         return data, [Notice("unlabelled_rows", message)] if rows.unlabelled else []
+
+    def _stored_column(self, role: str, table: Table) -> str | None:
+        """The column that had this role in training, if the table has it too."""
+        name = self.columns.get(role)
+        return name if name is not None and Header(table.names).matching(name) else None
 
     def _column_options(self, options: LabelOptions) -> ColumnOptions:
         case = options.label_case or self.columns.get("label_case")

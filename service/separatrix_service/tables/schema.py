@@ -12,7 +12,7 @@ from separatrix import SeparatrixError, listed
 from separatrix_service.limits import Limits
 from separatrix_service.tables.cells import tidy
 from separatrix_service.tables.header import Header
-from separatrix_service.tables.options import Decimal
+from separatrix_service.tables.options import Decimal, FileOptions
 from separatrix_service.tables.table import Floats, Table, check_shape
 
 BOOLEAN = ("false", "true")
@@ -86,6 +86,8 @@ class Schema:
 
         Features in `optional` may be absent from the table, and are then missing throughout.
         """
+        if self.na_values and not table.notation.na_values:  # JSON and tensors come without hints.
+            table = table.with_options(FileOptions(na_values=list(self.na_values)))
         in_order = table.names == self.features if table.named else self._in_model_order(table)
         if in_order and not table.coded and not self.levels:
             x = table.numbers

@@ -218,5 +218,7 @@ def check_inflated(size: int, limits: Limits) -> None:
 
 def empty_table() -> SeparatrixError:
     return SeparatrixError(
-        "empty_table", "The table is empty. Send at least one row of values below any header."
+        "empty_table",
+        "The table is empty. Send at least one row of values below any header; with curl, use "
+        "--data-binary or -F, since -d removes line ends.",
     )

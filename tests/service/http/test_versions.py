@@ -209,3 +209,14 @@ def test_the_examples_in_the_api_docs_work(live):
                 tried += 1
     assert tried == 8
     assert "//" not in live.get("/docs").text.replace("://", "//").split("<script>")[0]
+
+
+def test_later_tables_are_read_with_the_weights_and_missing_marks_of_training(call):
+    table = as_csv(
+        "a,b,n,y\n" + "".join(f"{a},{b},3,{y}\n" for (a, b), y in zip(B.x, B.labels, strict=True))
+    )
+    ok(call("POST", "/v1/models/m?target=y&weights=n&na_values=-999&method=lda", **table))
+    assert ok(call("POST", "/v1/models/m/evaluate", **table))["rows"] == 27
+    assert ok(call("POST", "/v1/models/m/update", **table))["class_counts"] == {"a": 24, "b": 30}
+    answer = ok(call("POST", "/v1/models/m/predict", json={"rows": [[-999, 4], [None, 4]]}))
+    assert answer["incomplete"] == [True, True]

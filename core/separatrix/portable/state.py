@@ -17,6 +17,7 @@ from separatrix.portable.literature import from_published, from_summary
 from separatrix.portable.parts import read_moments, read_steps, write_moments, write_step
 from separatrix.portable.reader import Reader
 from separatrix.published import PublishedScore
+from separatrix.steps.prepare import replay
 from separatrix.validation.scores import Scores
 from separatrix.validation.validate import Validation
 
@@ -176,5 +177,4 @@ def _rehearse(model: Model) -> None:
     at_means = head.scores(head.origin + head.means)
     if not (model.moments.is_finite and np.isfinite(at_means).all()):
         raise OverflowError
-    for step in model.pipeline.steps:
-        x = step.apply(x)
+    replay(model.pipeline.steps, x)  # Winsorising fits a model of its own, on first use.

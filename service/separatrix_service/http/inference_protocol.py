@@ -20,18 +20,11 @@ from separatrix_service.options import PREDICT
 from separatrix_service.scoring import score
 from separatrix_service.tables import Coded, Table
 from separatrix_service.tables.table import names_for, table_of
-from separatrix_service.versions import Version
+from separatrix_service.versions import EXTRA_BY_CLASS, Version
 
 # Clients add these by themselves. Any other parameter has to be a decision option.
 _TRANSPORT_PARAMETERS = {"binary_data_output", "content_type", "headers", "priority", "timeout"}
-_BY_CLASS = (
-    "posterior",
-    "discriminant",
-    "log_posterior",
-    "distance",
-    "typicality",
-    "expected_cost",
-)
+_BY_CLASS = ("posterior", "discriminant", *EXTRA_BY_CLASS)
 _EXAMPLE = {
     "inputs": [
         {"name": "x", "shape": [1, 2], "datatype": "FP64", "data": [6.2, 133]},

@@ -64,24 +64,16 @@ class Scored:
 
 def score(version: Version, table: Table, options: Options[ScoreOptions], limits: Limits) -> Scored:
     decision = options.core
-    if (cells := len(table) * _width(version, decision)) > limits.max_output_cells:
+    width = version.answer_width
+    if "outputs" in decision:
+        width = version.width_of(decision["outputs"])
+    if (cells := len(table) * width) > limits.max_output_cells:
         limits.check(
             "max_output_cells", cells, "numbers in the answer", "Send fewer rows at a time"
         )
     x = version.schema.encode(table, limits, version.unused)
     answer = version.model.predict(x, row_numbers=table.row_numbers, **decision)
     return Scored(version, answer, version.identifiers(table, options.own))
-
-
-def _width(version: Version, decision: dict[str, Any]) -> int:
-    """Numbers that each row costs. The three default outputs are computed even if not asked for."""
-    model = version.model
-    outputs = decision.get("outputs", model.default_outputs)
-    outputs = outputs if isinstance(outputs, (list, tuple)) else [outputs]
-    per_class = len(outputs) - 2 if len(outputs) > 4 else 2
-    if "contributions" in outputs:
-        per_class += len(model.features)
-    return len(model.classes) * per_class + len(model.axes) + 1
 
 
 def _numbers(version: Version, output: str, values: Any) -> dict[str, Any]:

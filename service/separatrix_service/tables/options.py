@@ -72,5 +72,5 @@ class ColumnOptions(BaseModel):
     label_case: LabelCase | None = Field(
         None,
         description="Whether to `merge` or `keep` labels, and levels of a category, that differ "
-        "only in letter case. By default they are refused.",
+        "only in letter case or by a likely slip. By default they are refused.",
     )

@@ -168,6 +168,7 @@ def test_features_that_selection_left_out_need_not_be_sent(call):
         ({"json": ROW, "params": "priors=a:nan"}, 422, "0 to 1"),
         ({"json": ROW, "params": "costs=a:3"}, 422, "JSON"),
         ({"json": {"rows": [[3, 2]] * 1000}}, 413, "MAX_OUTPUT_CELLS"),
+        ({"json": {"rows": [[3, 2]] * 600, "outputs": ["distance", "typicality"]}}, 413, "OUTPUT"),
         ({"content": "x1,x2\n3,2"}, 400, "text/csv"),
         ({"content": '{"rows": [[NaN, 1]]}'}, 400, "null"),
         ({"content": "<a/>", "headers": {"content-type": "text/xml"}}, 415, "text/csv"),

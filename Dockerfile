@@ -1,4 +1,4 @@
-FROM python:3.11-slim-bookworm AS build
+FROM python:3.15-slim-trixie AS build
 RUN pip install --no-cache-dir uv==0.14.0
 ENV UV_PROJECT_ENVIRONMENT=/opt/separatrix \
     UV_COMPILE_BYTECODE=1 \
@@ -15,7 +15,7 @@ COPY core core
 COPY service service
 RUN uv sync --frozen --no-dev --no-editable ${EXTRA:+"--extra=$EXTRA"}
 
-FROM python:3.11-slim-bookworm
+FROM python:3.15-slim-trixie
 RUN useradd --uid 10001 --no-log-init --no-create-home --home-dir /tmp separatrix \
     && install --directory --owner separatrix --group separatrix /models
 COPY --from=build /opt/separatrix /opt/separatrix

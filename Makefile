@@ -1,4 +1,4 @@
-# Needs only Python 3.11+ and make. Options go in ARGS: make run ARGS="--port 9000"
+# Needs only Python 3.15 and make. Options go in ARGS: make run ARGS="--port 9000"
 PYTHON ?= python3
 UV_VERSION := 0.14.0
 TOOLS := .tools/uv-$(UV_VERSION)

@@ -46,7 +46,7 @@ class Request(NamedTuple):
     headers: dict[str, str]
 
     @classmethod
-    def json(cls, path: str, **body: Any) -> "Request":
+    def json(cls, path: str, **body: Any) -> Request:
         text = json.dumps(body, separators=(",", ":"))
         return cls(path, text.encode(), {"Content-Type": "application/json"})
 

@@ -22,7 +22,7 @@ class Answer:
     the rows when first read, unless `outputs` asked for them.
     """
 
-    def __init__(self, model: "Model", x: Rows, rule: Rule, row_numbers: RowNumbers):
+    def __init__(self, model: Model, x: Rows, rule: Rule, row_numbers: RowNumbers):
         self._model, self._x, self.rule, self.outputs = model, x, rule, rule.outputs
         self.warnings: list[Notice] = []
         class_count, count = len(rule.classes), x.shape[0]

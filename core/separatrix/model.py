@@ -114,7 +114,7 @@ class Model:
             )
         return replace(estimate, warnings=warnings)
 
-    def with_defaults(self, /, **options: Any) -> "Model":
+    def with_defaults(self, /, **options: Any) -> Model:
         """The same model, with other default `DecisionOptions`."""
         rule = self.rule.override(options)
         rule.as_defaults()

@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar
 
 import numpy as np
 
@@ -19,7 +18,6 @@ from separatrix.steps.prepare import replay
 from separatrix.steps.stepwise import Selection
 
 NO_ROWS: Ints = np.empty(0, np.intp)
-S = TypeVar("S", bound=Step)
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +58,7 @@ class Pipeline:
         width = self._width
         return next(blocks(1, width, least=256 if width < 2**13 else 32)).stop
 
-    def step(self, kind: type[S]) -> S | None:
+    def step[S: Step](self, kind: type[S]) -> S | None:
         return next((step for step in self.steps if isinstance(step, kind)), None)
 
     @np.errstate(all="ignore")

@@ -4,14 +4,13 @@ import logging
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 from separatrix import SeparatrixError, listed
 from separatrix_service.allocator import keep_freed_memory
 from separatrix_service.errors import BusyError
 from separatrix_service.tables import Partition
 
-Result = TypeVar("Result")
 PARTITION_BYTES = 64 * 2**20
 
 
@@ -21,7 +20,7 @@ class Cluster:
     def __init__(self, client: Any) -> None:
         self._client = client
 
-    def map_merge(
+    def map_merge[Result](
         self,
         function: Callable[[Partition, int, Any], Result],
         merge: Callable[[Result, Result], Result],
@@ -53,7 +52,7 @@ class Cluster:
             advance(size.result())
         return root.result()
 
-    def map_in_order(
+    def map_in_order[Result](
         self,
         function: Callable[..., Iterator[Result]],
         partitions: Sequence[Partition],
@@ -79,20 +78,20 @@ class _Parcel:
         self.value = value
 
 
-def _call(
+def _call[Result](
     function: Callable[..., Result], partition: _Parcel, place: int, context: _Parcel
 ) -> Result:
     keep_freed_memory()  # Dask starts its workers with the opposite setting.
     return function(partition.value, place, context.value)
 
 
-def _listed(
+def _listed[Result](
     function: Callable[..., Iterator[Result]], partition: _Parcel, context: _Parcel
 ) -> list[Result]:
     return list(function(partition.value, *context.value))
 
 
-def _second(_: object, value: Result) -> Result:
+def _second[Result](_: object, value: Result) -> Result:
     return value
 
 
@@ -121,7 +120,7 @@ def connected(address: str | None) -> Iterator[Cluster | None]:
             target = stack.enter_context(local)
         try:
             client = stack.enter_context(Client(target, timeout=10, set_as_default=False))
-        except (OSError, ValueError):
+        except OSError, ValueError:
             raise BusyError(
                 "cluster_unreachable",
                 f"No Dask scheduler answers at {listed([address])}. Check the address, such as "

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any, Generic, TypeVar, get_args, get_origin
+from typing import Any, get_args, get_origin
 
 import orjson
 from pydantic import BaseModel, Field, ValidationError, create_model
@@ -45,18 +45,15 @@ class NoOptions(BaseModel):
     pass
 
 
-Own = TypeVar("Own", bound=BaseModel)
-
-
 @dataclass(slots=True)
-class Options(Generic[Own]):
+class Options[Own: BaseModel]:
     own: Own
     """Those that the service acts on."""
     core: dict[str, Any]
     """Those that it hands to the core, which checks them."""
 
 
-class OptionSet(Generic[Own]):
+class OptionSet[Own: BaseModel]:
     def __init__(self, title: str, own: type[Own], *core: type[Any]) -> None:
         self._title, self._own, self.defaults = title, own, own()
         self._core = {field.name: field for group in core for field in fields(group)}

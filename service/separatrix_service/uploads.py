@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
 from separatrix_service.limits import Limits
 from separatrix_service.options import Options, OptionSet, Texts
@@ -16,8 +16,6 @@ from separatrix_service.tables import (
     read_table,
 )
 
-Own = TypeVar("Own", bound=FileOptions)
-
 
 @dataclass(slots=True)
 class Upload:
@@ -30,7 +28,9 @@ class Upload:
         data = self.source.data
         return data if isinstance(data, bytes) else data.read_bytes()
 
-    def open(self, accepted: OptionSet[Own], limits: Limits) -> tuple[Options[Own], Table | Source]:
+    def open[Own: FileOptions](
+        self, accepted: OptionSet[Own], limits: Limits
+    ) -> tuple[Options[Own], Table | Source]:
         """The options; and the table if it is JSON, which has to be read to get at them."""
         if self.source.format is not _JSON:
             return accepted.parse(self.texts, self.values), self.source
@@ -40,7 +40,7 @@ class Upload:
             options.own
         )
 
-    def read(
+    def read[Own: FileOptions](
         self, accepted: OptionSet[Own], limits: Limits, hints: Callable[[Own], ColumnHints]
     ) -> tuple[Options[Own], Table]:
         options, table = self.open(accepted, limits)

@@ -1,21 +1,21 @@
 """Array types, and the one gate through which a caller's rows pass."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from separatrix.errors import SeparatrixError
 
-Floats: TypeAlias = NDArray[Any]
+type Floats = NDArray[Any]
 """Doubles. NumPy's stubs lose the precision in much of `linalg`, so it is not spelled out."""
-Ints: TypeAlias = NDArray[np.integer[Any]]
-Mask: TypeAlias = NDArray[np.bool_]
-Rows: TypeAlias = Any
+type Ints = NDArray[np.integer[Any]]
+type Mask = NDArray[np.bool_]
+type Rows = Any
 """Observations by features: a NumPy array of any real type and order, or a SciPy CSR array."""
 
-RowNumbers: TypeAlias = Sequence[int] | Ints | None
+type RowNumbers = Sequence[int] | Ints | None
 """What messages call each row; by default its position, counted from 1."""
 
 BLOCK_CELLS = 2**17  # A megabyte of doubles stays in cache from one operation to the next.

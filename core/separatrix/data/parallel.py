@@ -10,14 +10,15 @@ from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from functools import cache
 from importlib.util import find_spec
-from typing import Any, TypeVar
+from typing import Any
 
-Result = TypeVar("Result")
 CELLS_A_THREAD = 2**20
 _blas_is_held = threading.Lock()  # Its thread count belongs to the whole process.
 
 
-def by_share(work: Callable[[slice], Result], count: int, width: int, least: int) -> list[Result]:
+def by_share[Result](
+    work: Callable[[slice], Result], count: int, width: int, least: int
+) -> list[Result]:
     """`work` on each of a few slices of `least` rows or more, which cover `count` rows."""
     most = min(8, count * width // CELLS_A_THREAD, count // least)
     if most < 2 or _blas() is None or not _blas_is_held.acquire(blocking=False):

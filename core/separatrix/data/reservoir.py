@@ -17,10 +17,10 @@ class Draw(NamedTuple):
     keys: Floats
     part: Ints
 
-    def take(self, rows: Ints) -> "Draw":
+    def take(self, rows: Ints) -> Draw:
         return Draw(self.rows.take(rows), self.keys[rows], self.part[rows])
 
-    def below(self, ceilings: dict[str, float]) -> "Draw":
+    def below(self, ceilings: dict[str, float]) -> Draw:
         own = np.array([ceilings.get(name, 1.0) for name in self.rows.classes])
         return (
             self if own.min() == 1 else self.take(np.flatnonzero(self.keys <= own[self.rows.codes]))

@@ -25,13 +25,13 @@ class DenseScatter:
     def column(self, feature: int) -> Floats:
         return self.pooled[feature]
 
-    def select(self, features: Ints) -> "DenseScatter":
+    def select(self, features: Ints) -> DenseScatter:
         if len(features) == len(self.pooled):
             return self
         by_class = None if self.by_class is None else self.by_class[:, features[:, None], features]
         return DenseScatter(self.pooled[features[:, None], features], by_class)
 
-    def dense(self, by_class: bool) -> "DenseScatter":
+    def dense(self, by_class: bool) -> DenseScatter:
         return self if by_class else DenseScatter(self.pooled, None)
 
 
@@ -112,7 +112,7 @@ class RowScatter:
     def column(self, feature: int) -> Floats:
         return self.rows[:, feature] @ self.rows
 
-    def select(self, features: Ints) -> "RowScatter":
+    def select(self, features: Ints) -> RowScatter:
         return RowScatter(self.rows[:, features], self.codes, self.class_count)
 
     def dense(self, by_class: bool) -> DenseScatter:

@@ -35,7 +35,7 @@ class Rule:
         self.extra_outputs: list[str] = []
         self._recent: dict[tuple[Any, ...], Rule] = {}
 
-    def override(self, options: Mapping[str, Any]) -> "Rule":
+    def override(self, options: Mapping[str, Any]) -> Rule:
         """A rule in which each of `options` replaces this one's, and None clears it."""
         if not options:
             return self
@@ -49,7 +49,7 @@ class Rule:
             rule = self._recent[key] = self._overridden({"priors": dict(key)})
         return rule
 
-    def _overridden(self, options: Mapping[str, Any]) -> "Rule":
+    def _overridden(self, options: Mapping[str, Any]) -> Rule:
         rule = object.__new__(Rule)
         rule.__dict__.update(self.__dict__, options=self.options.copy(), _recent={})
         if options.get("costs") is not None and options.get("threshold") is not None:

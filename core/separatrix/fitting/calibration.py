@@ -26,7 +26,7 @@ class HeldOut:
     """(C,): what the smoothing of the targets adds to the loss at a temperature of 1."""
 
     @classmethod
-    def of(cls, log_likelihoods: Floats, codes: Ints, weights: Floats, priors: Floats) -> "HeldOut":
+    def of(cls, log_likelihoods: Floats, codes: Ints, weights: Floats, priors: Floats) -> HeldOut:
         rows = np.arange(len(codes))
         gaps = (log_likelihoods - log_likelihoods[:, codes, rows][:, None]).clip(min=RULED_OUT)
         log_priors = np.log(priors.clip(min=1e-300))

@@ -138,7 +138,7 @@ def _held_out_scores(
                 _score_fold(training.prepare(plan, sharpness), plan, list(group), test)
                 for sharpness, group in groupby(grid, lambda candidate: candidate.sharpness)
             ]
-        except (SeparatrixError, np.linalg.LinAlgError):
+        except SeparatrixError, np.linalg.LinAlgError:
             continue  # These few rows support no model; the other folds may.
         log_likelihoods, distances = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
         rows = np.arange(len(test))

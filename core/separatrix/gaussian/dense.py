@@ -42,7 +42,7 @@ class DenseBlend:
             whiteners, factors = direct.WHITENERS[solver](shrunk)
         whiteners, units = self._in_features(whiteners)
         log_dets = 2 * np.add.reduce(np.log(factors / units), axis=1)
-        return list(map(DenseCovariance, whiteners, log_dets.tolist())), solver
+        return list(map(DenseCovariance, whiteners, log_dets.tolist(), strict=False)), solver
 
     def sweep(self, centred: Floats, means: Floats, grid: Floats) -> tuple[Floats, Floats]:
         """Distances (G, K, m) and log determinants (G, C) for every shrinkage above 0 at once."""

@@ -24,10 +24,10 @@ class Reader:
     def fault(self, key: str, expected: str) -> SeparatrixError:
         return SeparatrixError("invalid_import", f"{self._prefix}{key[:80]} must be {expected}.")
 
-    def child(self, key: str) -> "Reader":
+    def child(self, key: str) -> Reader:
         return Reader(self.document.get(key), self._prefix + key)
 
-    def children(self, key: str) -> list["Reader"]:
+    def children(self, key: str) -> list[Reader]:
         if not isinstance(items := self.document.get(key), list):
             raise self.fault(key, "a list")
         return [Reader(item, f"{self._prefix}{key}[{i}]") for i, item in enumerate(items)]

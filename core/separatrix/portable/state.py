@@ -68,7 +68,7 @@ def from_state(document: Any, *, trusted: bool = False) -> Model | PublishedScor
                 raise state.fault("The model", "an export, summary statistics or a published score")
             if not trusted:
                 _rehearse(model)
-    except (np.linalg.LinAlgError, OverflowError):
+    except np.linalg.LinAlgError, OverflowError:
         raise state.fault("The model's numbers", "of a size that can be computed with") from None
     return model
 

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel
 from tqdm import tqdm
@@ -15,8 +15,6 @@ from tqdm import tqdm
 from separatrix import Notice, Progress, SeparatrixError, listed
 from separatrix_service.options import Options, OptionSet
 from separatrix_service.tables import Source, format_of
-
-Own = TypeVar("Own", bound=BaseModel)
 
 
 def add_shared_arguments(parser: argparse.ArgumentParser, accepted: OptionSet[Any]) -> None:
@@ -44,7 +42,7 @@ def add_shared_arguments(parser: argparse.ArgumentParser, accepted: OptionSet[An
         )
 
 
-def options_of(args: argparse.Namespace, accepted: OptionSet[Own]) -> Options[Own]:
+def options_of[Own: BaseModel](args: argparse.Namespace, accepted: OptionSet[Own]) -> Options[Own]:
     given = {name: getattr(args, f"option_{name}") or () for name in accepted.fields}
     return accepted.parse([(name, text) for name, texts in given.items() for text in texts])
 

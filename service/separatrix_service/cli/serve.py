@@ -107,7 +107,7 @@ def _listen(settings: Settings) -> socket.socket:
         ) from None
 
 
-def _application(settings: Settings) -> "ASGIApp":
+def _application(settings: Settings) -> ASGIApp:
     from threadpoolctl import threadpool_limits
 
     from separatrix_service.http.app import create_app
@@ -117,7 +117,7 @@ def _application(settings: Settings) -> "ASGIApp":
     return create_app(settings)
 
 
-def _worker(settings: Settings, metrics_folder: Path) -> "ASGIApp":
+def _worker(settings: Settings, metrics_folder: Path) -> ASGIApp:
     from separatrix_service.http import metrics
 
     configure_logging(settings.log_level)

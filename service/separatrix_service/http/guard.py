@@ -53,7 +53,7 @@ class Guard:
         fault = None
 
         # Quoted, since annotations are evaluated each time that a function is defined.
-        def stamped(message: "Message") -> "Awaitable[None]":
+        def stamped(message: Message) -> Awaitable[None]:
             nonlocal status
             if not status:
                 status = message["status"]

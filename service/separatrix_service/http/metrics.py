@@ -109,10 +109,10 @@ def _totals() -> list[Counter[Any]]:
 
 
 class _Collector:
-    def collect(self) -> Iterator["Metric"]:
+    def collect(self) -> Iterator[Metric]:
         from prometheus_client.core import CounterMetricFamily, HistogramMetricFamily
 
-        def counter(name: str, about: str, labels: list[str], tally: Counter[Any]) -> "Metric":
+        def counter(name: str, about: str, labels: list[str], tally: Counter[Any]) -> Metric:
             """Sums over the parts of each key beyond those that `labels` names."""
             sums: Counter[tuple[str, ...]] = Counter()
             for key, count in tally.items():

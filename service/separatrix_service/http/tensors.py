@@ -127,7 +127,7 @@ def _decode(text: memoryview | msgspec.Raw, kind: Any, what: str) -> Any:
         raise SeparatrixError(
             "invalid_request", f"{what} does not follow the protocol: {str(error)[:200]}."
         ) from None
-    except (msgspec.DecodeError, UnicodeError, RecursionError):
+    except msgspec.DecodeError, UnicodeError, RecursionError:
         raise UnreadableError(
             "invalid_json",
             f"{what} is not valid JSON. Send it uncompressed, with null for a missing value, "

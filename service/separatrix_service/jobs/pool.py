@@ -86,7 +86,7 @@ class Pool:
             raise error
         return result
 
-    def _take_warm(self) -> "_Process | None":
+    def _take_warm(self) -> _Process | None:
         with self._lock:
             while self._warm:
                 process, timer = self._warm.popitem()
@@ -96,7 +96,7 @@ class Pool:
                 process.kill()
         return None
 
-    def _keep_warm(self, process: "_Process") -> None:
+    def _keep_warm(self, process: _Process) -> None:
         # Memory that it has not given back would count against the next call.
         delay = WARM_SECONDS if process.memory() < self._settings.max_fit_bytes / 4 else 0
         with self._lock:
@@ -104,7 +104,7 @@ class Pool:
             timer.daemon = True
             timer.start()
 
-    def _retire(self, process: "_Process") -> None:
+    def _retire(self, process: _Process) -> None:
         with self._lock:
             if self._warm.get(process) is threading.current_thread():
                 del self._warm[process]
@@ -143,7 +143,7 @@ class _Process:
                     raise BusyError(*STOPPING)
                 self._check_limits(deadline)
             return self._connection.recv()
-        except (EOFError, OSError):
+        except EOFError, OSError:
             self.kill()
             raise BusyError(
                 "process_died",

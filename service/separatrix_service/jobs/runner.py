@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from typing import Any, TypeVar
+from typing import Any
 
 from separatrix import SeparatrixError
 from separatrix_service.errors import BusyError
@@ -13,7 +13,6 @@ from separatrix_service.jobs.records import Job, JobBook
 from separatrix_service.logs import log
 from separatrix_service.settings import Settings
 
-Result = TypeVar("Result")
 _CANCEL_SECONDS = 0.2
 
 
@@ -37,11 +36,11 @@ class Runner:
         """Refuse now a fit that would be refused after its upload."""
         self._open(self._fits).check_room()
 
-    async def run(self, function: Callable[..., Result], *args: Any) -> Result:
+    async def run[Result](self, function: Callable[..., Result], *args: Any) -> Result:
         """Await `function(*args)`. Cancelling the wait kills its process."""
         return await _outcome(self._open(self._fits).submit(function, *args))
 
-    async def run_brief(self, function: Callable[..., Result], *args: Any) -> Result:
+    async def run_brief[Result](self, function: Callable[..., Result], *args: Any) -> Result:
         """As `run`, in a queue of its own, for work such as a report that no fit should delay."""
         return await _outcome(self._open(self._reports).submit(function, *args))
 

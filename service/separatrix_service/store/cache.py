@@ -4,18 +4,15 @@ import threading
 from collections import OrderedDict
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Generic, TypeVar
 
 from separatrix_service.store.state import Version
 from separatrix_service.store.store import Payload, Store
-
-Model = TypeVar("Model")
 
 _VERSIONS_PER_NAME = 8  # Or a model that is retrained all day would fill the cache with its past.
 _OVERHEAD_BYTES = 16_384
 
 
-class ModelCache(Generic[Model]):
+class ModelCache[Model]:
     """Gives `build(name, version, payload)` for whatever a ref means at the moment of asking."""
 
     def __init__(

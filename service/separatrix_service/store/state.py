@@ -54,7 +54,7 @@ class State(msgspec.Struct):
             check_format(sealed.format, what)
             if sha256(bytes(sealed.state)) == sealed.sha256:
                 return msgspec.json.decode(sealed.state, type=cls)
-        except (msgspec.DecodeError, UnicodeDecodeError):
+        except msgspec.DecodeError, UnicodeDecodeError:
             pass
         raise ConflictError("corrupt_state", f"{what} is damaged. Restore it from a backup.")
 

@@ -63,7 +63,7 @@ class Store:
         try:
             stat = os.stat(path)  # noqa: PTH116 (A Path would double the time.)
             return _resolve(path, ref, stat.st_mtime_ns, stat.st_ino)
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             raise _no_model(split_ref(ref)[0]) from None
 
     def load(self, ref: str) -> tuple[Version, Payload]:

@@ -25,7 +25,7 @@ _TEXTS = {kind.id for kind in (pa.string(), pa.large_string(), pa.string_view(),
 def translated(source: Source, kind: str) -> Iterator[None]:
     try:
         yield
-    except (SeparatrixError, FileNotFoundError, PermissionError):
+    except SeparatrixError, FileNotFoundError, PermissionError:
         raise
     except (pa.ArrowException, OSError, ValueError, OverflowError, EOFError) as error:
         raise source.unreadable(kind, error) from None

@@ -94,7 +94,7 @@ class _Flat:
         self.start = pointer + self._read("<I", pointer)
 
     @classmethod
-    def root(cls, data: pa.Buffer) -> "_Flat":
+    def root(cls, data: pa.Buffer) -> _Flat:
         return cls(data, 0)
 
     def _read(self, layout: str, position: int) -> int:
@@ -108,7 +108,7 @@ class _Flat:
     def integer(self, field: int) -> int:
         return self._read("<q", self.start + offset) if (offset := self.offset(field)) else 0
 
-    def child(self, field: int) -> "_Flat":
+    def child(self, field: int) -> _Flat:
         return _Flat(self.data, self.start + self.offset(field))
 
     def structs(self, field: int, layout: str) -> Iterator[tuple[int, ...]]:

@@ -57,7 +57,7 @@ def blocks(
     size: int | None,
     start: int = 0,
     stop: int | None = None,
-) -> Generator[tuple[bytes, int], None, None]:
+) -> Generator[tuple[bytes, int]]:
     """UTF-8 in blocks of about `size`, or in as few as can be; each with the file's position."""
     zipped = source.format is Format.CSV_GZIP
     decoder = None if encoding in (None, "utf-8") else codecs.getincrementaldecoder(encoding)()

@@ -143,7 +143,7 @@ def _read_regular(body: bytes, limits: Limits) -> tuple[Table, dict[str, Any]] |
         if options.pop("rows", None) != [0] or body.find(b'"rows"', end) > 0:
             return None
         keys, table = (_records if records else _arrays)(body, start, end)
-    except (ValueError, TypeError, RecursionError, struct_error, msgspec.DecodeError):
+    except ValueError, TypeError, RecursionError, struct_error, msgspec.DecodeError:
         return None
     numbers = table.numbers
     if numbers.size and max(np.fmax.reduce(numbers, None), -np.fmin.reduce(numbers, None)) >= (

@@ -40,7 +40,7 @@ class FileOptions(BaseModel):
             if (name := codecs.lookup(encoding).name) not in _NOT_FOR_FILES:
                 io.TextIOWrapper(io.BytesIO(), name)  # Refuses codecs such as zlib.
                 return name
-        except (LookupError, ValueError):
+        except LookupError, ValueError:
             pass
         raise ValueError("must be a text encoding, such as cp1252 or utf-16")
 

@@ -26,7 +26,7 @@ class Digest(NamedTuple):
     misfit: bool = False
     """Some rows did not fit a provisional schema, so only the survey is complete."""
 
-    def merge(self, other: "Digest") -> "Digest":
+    def merge(self, other: Digest) -> Digest:
         ours, theirs = self.survey, other.survey
         survey = ours.merge(theirs) if ours and theirs else ours or theirs
         if self.misfit or other.misfit:

@@ -120,6 +120,12 @@ class Model:
         rule.as_defaults()
         return replace(self, rule=rule)
 
+    def rehearse(self) -> None:
+        """Score one row under the default options, so that a model that cannot is refused."""
+        moments, steps = self.moments, self.pipeline.steps
+        row = np.ones(len(self.features)) if steps else moments.origin + moments.centre
+        self.predict(row[None], **({"priors": None} if self.rule.estimates_priors else {}))
+
     def card(self) -> dict[str, Any]:
         """What was fitted and how well it validated, as plain data."""
         pipeline, solution = self.pipeline, self.pipeline.fit.solution

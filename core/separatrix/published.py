@@ -64,6 +64,9 @@ class PublishedScore:
         labels = decided_labels(self.labels, zones)
         return ZoneAnswer(labels, zones, scores[:, None], outputs, unscored, warnings)
 
+    def rehearse(self) -> None:
+        self.predict(np.zeros((1, len(self.features))))
+
     def card(self) -> dict[str, Any]:
         options = {
             "coefficients": dict(zip(self.features, self.coefficients, strict=True)),

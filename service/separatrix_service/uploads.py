@@ -25,8 +25,8 @@ class Upload:
     """The JSON part of a multipart body."""
 
     def content(self) -> bytes:
-        data = self.source.data
-        return data if isinstance(data, bytes) else data.read_bytes()
+        """The body of a JSON request, as UTF-8."""
+        return self.source.utf8()
 
     def open[Own: FileOptions](
         self, accepted: OptionSet[Own], limits: Limits
@@ -34,7 +34,11 @@ class Upload:
         """The options; and the table if it is JSON, which has to be read to get at them."""
         if self.source.format is not _JSON:
             return accepted.parse(self.texts, self.values), self.source
-        table, inside = read_json(self.content(), limits)
+        # The encoding is needed before the options inside can be read.
+        named = (
+            accepted.parse(self.texts, self.values).own.encoding if self.source.charset else None
+        )
+        table, inside = read_json(self.source.utf8(named), limits)
         options = accepted.parse(self.texts, self.values, inside)
         return options, table if options.own is accepted.defaults else table.with_options(
             options.own

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from separatrix_service.limits import Limits
 from separatrix_service.tables.cells import NA_MARKS, Notation, decimal_shown, looks_numeric, tidy
-from separatrix_service.tables.csv_text import LONGEST_ROW, blocks, wrong_encoding
+from separatrix_service.tables.csv_text import LONGEST_ROW, blocks
 from separatrix_service.tables.header import folded, header_row
 from separatrix_service.tables.hints import ColumnHints
 from separatrix_service.tables.options import FileOptions
@@ -113,9 +113,9 @@ def _top(source: Source, options: FileOptions, limits: Limits) -> str:
     try:
         text = top.decode()
     except UnicodeError:
-        raise wrong_encoding(source, options.encoding) from None
+        raise source.wrong_encoding(options.encoding) from None
     if "\0" in text[:4]:  # UTF-16 without its mark.
-        raise wrong_encoding(source, options.encoding)
+        raise source.wrong_encoding(options.encoding)
     return text
 
 

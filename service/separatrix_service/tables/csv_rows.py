@@ -22,7 +22,6 @@ from separatrix_service.tables.csv_text import (
     blocks,
     chunks,
     refuse_bomb,
-    wrong_encoding,
 )
 from separatrix_service.tables.hints import ColumnHints
 from separatrix_service.tables.options import FileOptions
@@ -59,6 +58,7 @@ def csv_batches(
 ) -> Iterator[Table]:
     if source.format is Format.CSV_GZIP and limits.max_inflated_bytes < 2**62:
         refuse_bomb(source, limits)
+    options = options.model_copy(update={"encoding": source.encoding(options.encoding)})
     if not (layout := read_layout(source, options, limits, hints)):
         return
     start, stop, line = span or Span(0, source.size, layout.first_line)
@@ -81,7 +81,7 @@ def csv_batches(
                         chunk, range(line, line + line_ends + ends_file), layout, hints, source
                     )
                 except UnicodeError:
-                    raise wrong_encoding(source, options.encoding) from None
+                    raise source.wrong_encoding(options.encoding) from None
             table.notation, table.source_bytes = layout.notation, position - reported
             line, reported = line + line_ends, position
             yield table

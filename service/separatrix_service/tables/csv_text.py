@@ -10,8 +10,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from separatrix import listed
-from separatrix_service.errors import UnreadableError
 from separatrix_service.limits import Limits
 from separatrix_service.tables.source import Format, Source
 from separatrix_service.tables.table import check_inflated, check_shape
@@ -78,7 +76,7 @@ def blocks(
         except (gzip.BadGzipFile, EOFError, zlib.error) as error:
             raise source.unreadable("gzip", error) from None
         except UnicodeError:
-            raise wrong_encoding(source, encoding) from None
+            raise source.wrong_encoding(encoding) from None
 
 
 def refuse_bomb(source: Source, limits: Limits) -> None:
@@ -128,12 +126,3 @@ def chunks(
 def _last_line_end(data: bytes, start: int, end: int) -> int:
     # The very last byte might be the first half of a CRLF.
     return data.rfind(b"\n", start, end) + 1 or data.rfind(b"\r", start, max(end - 1, 0)) + 1
-
-
-def wrong_encoding(source: Source, encoding: str | None) -> UnreadableError:
-    return UnreadableError(
-        "wrong_encoding",
-        f"{listed([source.name]) if source.name else 'The table'} is not {encoding or 'UTF-8'} "
-        "text. Save it as UTF-8, or set `encoding`: Excel's CSV in Western Europe and the Americas "
-        "is cp1252, and its Unicode Text is utf-16.",
-    )

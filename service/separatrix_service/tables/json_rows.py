@@ -40,7 +40,11 @@ def read_json(body: bytes, limits: Limits) -> tuple[Table, dict[str, Any]]:
         table, options = regular
     else:
         options = parse(body, limits)
-        rows = options.pop("rows", None) if type(options) is dict else None
+        if type(options) is not dict:
+            rows, options = options, {}
+        elif (rows := options.pop("rows", None)) is None and "data" in options:
+            rows = options.pop("data")  # As pandas writes with orient="split" or "table".
+            options.pop("index" if "columns" in options else "schema", None)
         table = _read_any(rows, options, limits)
     if options:
         check_nesting(options, limits)
@@ -51,7 +55,10 @@ def read_json(body: bytes, limits: Limits) -> tuple[Table, dict[str, Any]]:
 
 def _read_any(rows: Any, options: dict[str, Any], limits: Limits) -> Table:
     if type(rows) is not list:
-        raise _malformed("The body must be a JSON object with a list `rows`")
+        raise _malformed(
+            "The body must be a JSON object with a list `rows`, or such a list alone, as pandas "
+            'writes with orient="records"'
+        )
     if not rows:
         raise empty_table()
     first, count = rows[0], len(rows)

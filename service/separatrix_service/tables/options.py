@@ -2,6 +2,7 @@
 
 import codecs
 import io
+from contextlib import suppress
 from typing import Literal
 
 from pydantic import BaseModel, Field, field_validator
@@ -10,6 +11,15 @@ Decimal = Literal[".", ","]
 LabelCase = Literal["merge", "keep"]
 
 _NOT_FOR_FILES = {"idna", "punycode", "raw-unicode-escape", "undefined", "unicode-escape"}
+
+
+def text_encoding(name: str) -> str:
+    """Python's own name for it."""
+    with suppress(LookupError, ValueError):
+        if (name := codecs.lookup(name).name) not in _NOT_FOR_FILES:
+            io.TextIOWrapper(io.BytesIO(), name)  # Refuses codecs such as zlib.
+            return name
+    raise ValueError("must be a text encoding, such as cp1252 or utf-16")
 
 
 class FileOptions(BaseModel):
@@ -34,15 +44,7 @@ class FileOptions(BaseModel):
     @field_validator("encoding")
     @classmethod
     def _known_encoding(cls, encoding: str | None) -> str | None:
-        if encoding is None:
-            return None
-        try:
-            if (name := codecs.lookup(encoding).name) not in _NOT_FOR_FILES:
-                io.TextIOWrapper(io.BytesIO(), name)  # Refuses codecs such as zlib.
-                return name
-        except LookupError, ValueError:
-            pass
-        raise ValueError("must be a text encoding, such as cp1252 or utf-16")
+        return None if encoding is None else text_encoding(encoding)
 
     @field_validator("delimiter")
     @classmethod

@@ -30,7 +30,7 @@ class TableWriter:
     """Appends batches with the same columns to a binary file, which it leaves open."""
 
     def __init__(self, file: BinaryIO, format: Format) -> None:
-        if format not in (Format.CSV, Format.TSV, Format.ARROW, Format.PARQUET):
+        if format not in (Format.CSV, Format.TSV, Format.ARROW, Format.ARROW_FILE, Format.PARQUET):
             raise UnsupportedFormatError(
                 "unsupported_format", "Answers can be written as .csv, .tsv, .parquet or .arrow."
             )
@@ -70,7 +70,8 @@ class TableWriter:
             return pyarrow.parquet.ParquetWriter(self._file, self._schema, use_dictionary=texts)
         import pyarrow.ipc
 
-        return pyarrow.ipc.new_stream(self._file, self._schema)
+        new = pyarrow.ipc.new_stream if self._format is Format.ARROW else pyarrow.ipc.new_file
+        return new(self._file, self._schema)
 
     def _write_text(self, batch: Any) -> None:
         import pyarrow.csv

@@ -43,7 +43,8 @@ def parquet_batches(
             return
         schema = metadata.schema.to_arrow_schema()
         # Left as a dictionary, a long text repeated a million times is held once.
-        texts = [field.name for field in schema if field.type in _BYTE_ARRAYS]
+        delta = _delta_encoded(metadata)  # pyarrow cannot read these as dictionaries.
+        texts = [f.name for f in schema if f.type in _BYTE_ARRAYS and f.name not in delta]
         parquet = pq.ParquetFile(
             file,
             metadata=metadata,
@@ -69,6 +70,14 @@ def parquet_batches(
 
 
 _BYTE_ARRAYS = {pa.string(), pa.large_string(), pa.binary(), pa.large_binary()}
+
+
+def _delta_encoded(metadata: pq.FileMetaData) -> set[str]:
+    schema = metadata.schema
+    texts = [at for at in range(len(schema)) if schema.column(at).physical_type == "BYTE_ARRAY"]
+    groups = map(metadata.row_group, range(metadata.num_row_groups))
+    chunks = (group.column(at) for group in groups for at in texts)
+    return {c.path_in_schema for c in chunks if any("DELTA" in name for name in c.encodings)}
 
 
 def _checked_row_counts(metadata: pq.FileMetaData, limits: Limits) -> list[int]:

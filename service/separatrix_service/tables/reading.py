@@ -41,7 +41,7 @@ class Partition:
         source, limits, hints = self.source, self.limits, self.hints
         match source.format:
             case Format.JSON:
-                yield replace(_json_file(source, limits), source_bytes=self.size)
+                yield replace(_json_file(source, options.encoding, limits), source_bytes=self.size)
             case Format.XLSX:
                 from separatrix_service.tables.xlsx import read_xlsx
 
@@ -50,7 +50,7 @@ class Partition:
                 from separatrix_service.tables.parquet import parquet_batches
 
                 yield from parquet_batches(source, limits, hints, self.span, self.size, cells)
-            case Format.ARROW:
+            case Format.ARROW | Format.ARROW_FILE:
                 from separatrix_service.tables.arrow_ipc import arrow_batches
 
                 yield from arrow_batches(source, limits, hints, cells)
@@ -86,7 +86,9 @@ def partitions(
                 from separatrix_service.tables.parquet import parquet_spans
 
                 spans = parquet_spans(source, limits, split_bytes)
-            elif source.format in (Format.CSV, Format.TSV) and options.encoding in (None, "utf-8"):
+            elif source.format in (Format.CSV, Format.TSV) and (
+                source.encoding(options.encoding) in (None, "utf-8")
+            ):
                 from separatrix_service.tables.csv_rows import csv_spans
 
                 spans = csv_spans(source, options, limits, hints, split_bytes)
@@ -95,10 +97,9 @@ def partitions(
     return found
 
 
-def _json_file(source: Source, limits: Limits) -> Table:
+def _json_file(source: Source, encoding: str | None, limits: Limits) -> Table:
     check_size(source.size, limits)
-    with source.open() as file:
-        table, options = read_json(file.read(), limits)
+    table, options = read_json(source.utf8(encoding), limits)
     if options:
         raise SeparatrixError(
             "options_in_file",

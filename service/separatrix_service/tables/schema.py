@@ -1,7 +1,7 @@
 """A model's columns, and how they become its matrix."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -52,6 +52,11 @@ class Schema:
     def _widths(self) -> list[int]:
         return [len(self.levels[name]) - 1 if name in self.levels else 1 for name in self.features]
 
+    def in_order_of(self, features: Sequence[str]) -> Self:
+        """With its features in this order, if they are the same set."""
+        same = set(features) == set(self.features)
+        return replace(self, features=tuple(features)) if same else self
+
     def to_state(self) -> dict[str, Any]:
         return {
             "features": list(self.features),
@@ -95,6 +100,7 @@ class Schema:
                 return x
         else:
             check_shape(len(table), len(self.terms), limits)
+            table = replace(table, names=self.features) if in_order else table  # For messages.
             positions = None if in_order else Header(table.names).find(self.features, optional)
             x = self._gather(table, positions or range(len(self.features)))
         if (infinite := np.isinf(x)).any():

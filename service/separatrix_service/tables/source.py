@@ -7,10 +7,11 @@ from typing import BinaryIO, NamedTuple
 
 from separatrix import listed
 from separatrix_service.errors import UnreadableError, UnsupportedFormatError
+from separatrix_service.tables.options import text_encoding
 
 
 class Format(StrEnum):
-    """Each value is the format's media type. `ARROW` reads both the stream and the file form."""
+    """Each value is the format's media type. Either Arrow form may be read under either name."""
 
     CSV = "text/csv"
     TSV = "text/tab-separated-values"
@@ -18,6 +19,7 @@ class Format(StrEnum):
     XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
     PARQUET = "application/vnd.apache.parquet"
     ARROW = "application/vnd.apache.arrow.stream"
+    ARROW_FILE = "application/vnd.apache.arrow.file"
     JSON = "application/json"
 
 
@@ -25,7 +27,6 @@ _BY_MEDIA_TYPE = {format.value: format for format in Format} | {
     "application/csv": Format.CSV,
     "application/x-gzip": Format.CSV_GZIP,
     "application/x-parquet": Format.PARQUET,
-    "application/vnd.apache.arrow.file": Format.ARROW,
 }
 _BY_SUFFIX = {
     (".csv", ".txt"): Format.CSV,
@@ -33,7 +34,8 @@ _BY_SUFFIX = {
     (".csv.gz", ".tsv.gz", ".txt.gz"): Format.CSV_GZIP,
     (".xlsx",): Format.XLSX,
     (".parquet", ".pq"): Format.PARQUET,
-    (".arrow", ".arrows", ".feather"): Format.ARROW,
+    (".arrow", ".feather"): Format.ARROW_FILE,
+    (".arrows",): Format.ARROW,
     (".json",): Format.JSON,
 }
 
@@ -59,6 +61,18 @@ class Source(NamedTuple):
     data: bytes | Path
     format: Format
     name: str | None = None
+    charset: str | None = None  # As its content type declares. The option `encoding` outranks it.
+
+    def encoding(self, given: str | None) -> str | None:
+        """Of a format that is text. None is UTF-8."""
+        try:
+            return given or (self.charset and text_encoding(self.charset))
+        except ValueError:
+            raise UnsupportedFormatError(
+                "unknown_charset",
+                f"The content type's charset {listed([self.charset])} is not a text encoding. "
+                "Name one such as utf-8 or windows-1252.",
+            ) from None
 
     @property
     def size(self) -> int:
@@ -73,6 +87,24 @@ class Source(NamedTuple):
             f"{listed([self.name]) if self.name else 'The table'} is not readable as {kind}: "
             f"{listed([str(cause)])}. Check its format, or export it again.",
         )
+
+    def wrong_encoding(self, encoding: str | None) -> UnreadableError:
+        return UnreadableError(
+            "wrong_encoding",
+            f"{listed([self.name]) if self.name else 'The table'} is not {encoding or 'UTF-8'} "
+            "text. Save it as UTF-8, or set `encoding`: Excel's CSV in Western Europe and the "
+            "Americas is cp1252, and its Unicode Text is utf-16.",
+        )
+
+    def utf8(self, given: str | None = None) -> bytes:
+        """All of a text, recoded if it is in another encoding."""
+        data = self.data if isinstance(self.data, bytes) else self.data.read_bytes()
+        if not (given or self.charset) or (encoding := self.encoding(given)) == "utf-8":
+            return data
+        try:
+            return data.decode(encoding or "utf-8").encode()
+        except UnicodeError:
+            raise self.wrong_encoding(encoding) from None
 
 
 class Span(NamedTuple):

@@ -44,7 +44,9 @@ def fit_tables(
     progress: Progress,
     cluster: Cluster | None = None,
     only_if_light: bool = False,
+    feature_order: Sequence[str] = (),
 ) -> Version:
+    """If the features prove to be those in `feature_order`, the model takes them in that order."""
     plan = separatrix.plan_for(options.core)
     limits.check("max_folds", plan.folds, "folds", "Use fewer")
     limits.check("max_replicates", plan.options.bootstrap, "bootstrap replicates", "Use fewer")
@@ -55,7 +57,7 @@ def fit_tables(
     stated = own.model_dump(include={*ColumnOptions.model_fields, "id"}, exclude_none=True)
     if own.id is not None and own.features is None:
         own = own.model_copy(update={"exclude": [*(own.exclude or ()), own.id]})
-    job = _Job(data, own, plan, limits, progress, cluster, only_if_light)
+    job = _Job(data, own, plan, limits, progress, cluster, only_if_light, feature_order)
     rows, schema, notices = job.read()
     model = separatrix.train(
         rows, options.core, progress=lambda f, stage: progress(0.6 + 0.4 * f, stage)
@@ -72,6 +74,7 @@ class _Job:
     progress: Progress
     cluster: Cluster | None
     only_if_light: bool
+    feature_order: Sequence[str]
 
     def read(self) -> tuple[Dataset | Folds, Schema, list[Notice]]:
         """What the core trains on, the columns that it came from, and what was left out."""
@@ -125,9 +128,13 @@ class _Job:
             raise empty_table()
         return reduce(Survey.merge, (Survey.of(t, self.own, self.limits) for t in tables))
 
+    def _schema(self, survey: Survey) -> tuple[Schema, list[Notice]]:
+        schema, notices = survey.schema()
+        return schema.in_order_of(self.feature_order), notices
+
     def _whole(self, tables: list[Table]) -> tuple[Dataset, Schema, list[Notice]]:
         survey, own = self._survey(tables), self.own
-        (schema, notices), classes = survey.schema(), survey.classes
+        (schema, notices), classes = self._schema(survey), survey.classes
         self._check_size(survey.rows, len(schema.terms), len(classes))
         parts = []
         while tables:  # Each table is let go once it is encoded.
@@ -148,11 +155,11 @@ class _Job:
             None, sorted(survey.label_counts), own, self.plan, self.limits, provisional=True
         )
         with suppress(SeparatrixError):  # Later rows may mend it; if not, it is raised again below.
-            recipe = recipe._replace(schema=survey.schema()[0])
+            recipe = recipe._replace(schema=self._schema(survey)[0])
         digest = self._digest(recipe, chain((first.pop(0) for _ in range(len(first))), rest))
 
         assert digest.survey is not None
-        (schema, notices), classes = digest.survey.schema(), digest.survey.classes
+        (schema, notices), classes = self._schema(digest.survey), digest.survey.classes
         self._check_size(digest.survey.rows, len(schema.terms), len(classes))
         summary = digest.summary
         if summary is None or schema != recipe.schema or not {*summary.classes} <= {*classes}:

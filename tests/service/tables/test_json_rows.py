@@ -104,3 +104,7 @@ Schema(("a", "b"), {"b": ("x", "y")}).encode(table, Limits())
 print({"pyarrow", "python_calamine", "pandas"} & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
+
+
+def test_a_bad_value_in_an_array_is_named_by_the_models_column():
+    assert "row 1, column 'b' has 'abc'" in refusal(encoded, '{"rows": [[1, "abc"]]}')

@@ -6,7 +6,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from separatrix_service.tables import Coded, Format, TableWriter, write_table
+from separatrix_service.tables import Coded, Format, TableWriter, format_of, write_table
 
 COLUMNS = {
     "id": ["=1+1", " @a", "007"],
@@ -37,6 +37,8 @@ def test_arrow_keeps_text_as_it_is():
     [
         (Format.CSV, pd.read_csv),
         (Format.PARQUET, pd.read_parquet),
+        (format_of(None, "a.arrow"), pd.read_feather),
+        (format_of(None, "a.feather"), pd.read_feather),
         (Format.ARROW, lambda file: pa.ipc.open_stream(file).read_pandas()),
     ],
 )

@@ -20,6 +20,7 @@ from separatrix_service.tables import (
     format_of,
     labelled,
     partitions,
+    read_table,
 )
 from tests.service.tables.files import (
     IRIS,
@@ -53,6 +54,12 @@ def r_style(frame, **options):
 def inserted(text, line, at=70):
     lines = text.split("\n")
     return "\n".join([*lines[:at], line, *lines[at:]])
+
+
+def delta_encoded(frame):
+    frame = frame.assign(note=[f"note {row}" for row in frame.index])
+    encodings = {"label": "DELTA_BYTE_ARRAY", "note": "DELTA_LENGTH_BYTE_ARRAY"}
+    return written(frame.to_parquet, use_dictionary=False, column_encoding=encodings)
 
 
 TEXT_FORMS = {
@@ -100,10 +107,14 @@ FORMS = {
     "gzip": (Format.CSV_GZIP, lambda f: gzip.compress(plain(f).encode())),
     "xlsx": (Format.XLSX, lambda f: written(f.to_excel, startrow=2, startcol=1)),
     "Parquet": (Format.PARQUET, lambda f: written(f.to_parquet, index=True, row_group_size=40)),
+    "Parquet with delta encodings": (Format.PARQUET, delta_encoded),
     "Arrow stream": (Format.ARROW, arrow_stream),
     "compressed Arrow stream": (Format.ARROW, lambda f: arrow_stream(f, compression="zstd")),
     "Arrow file": (Format.ARROW, lambda f: written(f.astype({"label": "category"}).to_feather)),
     "JSON": (Format.JSON, records),
+    "pandas' records": (Format.JSON, lambda f: written(f.to_json, orient="records")),
+    "pandas' split": (Format.JSON, lambda f: written(f.to_json, orient="split")),
+    "pandas' table": (Format.JSON, lambda f: written(f.to_json, orient="table")),
 }
 OPTIONS = ColumnOptions(target="label")
 
@@ -163,6 +174,21 @@ def test_another_encoding_must_be_named(encoding):
     data = plain(IRIS.replace("setosa", "sétosa")).encode(encoding)
     assert re.match("wrong_encoding.*`encoding`", refusal(Trained, data))
     assert "sétosa" in Trained(data, encoding=encoding).classes
+
+
+@pytest.mark.parametrize("format", [Format.CSV, Format.JSON])
+def test_a_declared_charset_is_honoured_unless_the_option_says_otherwise(format):
+    def first_label(actual, charset, **options):
+        text = "a,label\n1,é\n" if format is Format.CSV else '[{"a": 1, "label": "é"}]'
+        source = Source(text.encode(actual), format, charset=charset)
+        return read_table(source, FileOptions(**options), LIMITS, ColumnHints()).identifiers(
+            "label"
+        )
+
+    assert first_label("cp1252", "Windows-1252") == ["é"]
+    assert first_label("utf-8", "iso-8859-1", encoding="utf-8") == ["é"]
+    assert refusal(first_label, "utf-8", "zlib").startswith("unknown_charset")
+    assert refusal(first_label, "utf-8", "ascii").startswith("wrong_encoding")
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,10 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
+lazy import separatrix
+lazy from separatrix_service.allocator import keep_freed_memory
+lazy from separatrix_service.errors import BusyError, ConflictError, DiskFullError
+
 COMMANDS = {
     "serve": "Run the HTTP service.",
     "train": "Train a new version on files of any size.",
@@ -34,10 +38,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _run(parser: argparse.ArgumentParser, args: argparse.Namespace) -> int:
-    import separatrix
-    from separatrix_service.allocator import keep_freed_memory
-    from separatrix_service.errors import BusyError, ConflictError, DiskFullError
-
     if args.version:
         print(separatrix.__version__)
         return 0

@@ -3,7 +3,7 @@
 import re
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -14,7 +14,7 @@ import orjson
 
 from separatrix import listed
 from separatrix_service.errors import ConflictError, DiskFullError, NotFoundError
-from separatrix_service.store import files
+from separatrix_service.store import ChangedError, Store
 
 KEPT_SECONDS = 24 * 3600
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
@@ -38,26 +38,24 @@ class Job(msgspec.Struct, frozen=True):
 
 
 class JobBook:
-    """A job is `ID.json`. Its runner holds `ID.live`, and whoever changes it holds `ID.lock`."""
+    """A job is `ID.json`, and its runner holds `ID.live`."""
 
-    def __init__(self, store_root: Path) -> None:
-        self._folder = store_root / ".jobs"
+    def __init__(self, store_root: Path | str) -> None:
+        self._backend = Store(store_root).backend
         self._next_pruning = 0.0
 
     @contextmanager
     def open(self, model: str) -> Iterator[Job]:
         """Record a new job, which counts as alive until this context or its process ends."""
         job = Job(uuid.uuid4().hex, model, datetime.now(UTC).isoformat(timespec="seconds"))
-        with files.writing():
-            self._folder.mkdir(exist_ok=True)
+        with self._backend.hold(_key(job.id, "live")):
             self._prune()
-            with files.locked(self._path(job.id, "live")):
-                self._write(job)
-                yield job
+            self._write(job, None)
+            yield job
 
     def get(self, job_id: str) -> Job:
-        job = self._read(job_id)
-        if job.finished or files.is_locked(self._path(job_id, "live")):
+        job, _ = self._read(job_id)
+        if job.finished or self._backend.is_held(_key(job_id, "live")):
             return job
         with suppress(DiskFullError):  # Recorded, so that a straggling process cannot commit.
             return self.change(job_id, status="failed", error=LOST, cancellable=False)
@@ -66,10 +64,9 @@ class JobBook:
     def cancel(self, job_id: str) -> Job:
         """Once this returns, the job will store nothing."""
         self.get(job_id)
-        with self._holding(job_id) as job:
-            if job.cancellable:
-                job = msgspec.structs.replace(job, status="cancelled", cancellable=False)
-                self._write(job)
+        job = self._change_if(
+            lambda job: job.cancellable, job_id, status="cancelled", cancellable=False
+        )
         if job.status != "cancelled":
             raise ConflictError(
                 "job_finished",
@@ -81,38 +78,38 @@ class JobBook:
 
     def change(self, job_id: str, **fields: Any) -> Job:
         """Set fields of a job, unless it has finished, and return it."""
-        with self._holding(job_id) as job:
-            if not job.finished:
-                job = msgspec.structs.replace(job, **fields)
-                self._write(job)
-            return job
+        return self._change_if(lambda job: not job.finished, job_id, **fields)
 
-    @contextmanager
-    def _holding(self, job_id: str) -> Iterator[Job]:
-        with files.writing(), files.locked(self._path(job_id, "lock")):
-            yield self._read(job_id)
+    def _change_if(self, allowed: Callable[[Job], bool], job_id: str, **fields: Any) -> Job:
+        while True:
+            job, stamp = self._read(job_id)
+            with suppress(ChangedError):
+                if allowed(job):
+                    self._write(job := msgspec.structs.replace(job, **fields), stamp)
+                return job
 
-    def _path(self, job_id: str, suffix: str) -> Path:
-        return self._folder / f"{job_id}.{suffix}"
-
-    def _read(self, job_id: str) -> Job:
-        if re.fullmatch(r"[0-9a-f]{32}", job_id):
-            with suppress(FileNotFoundError, msgspec.DecodeError):
-                return msgspec.json.decode(self._path(job_id, "json").read_bytes(), type=Job)
+    def _read(self, job_id: str) -> tuple[Job, Hashable]:
+        if re.fullmatch(r"[0-9a-f]{32}", job_id) and (blob := self._backend.get(_key(job_id))):
+            with suppress(msgspec.DecodeError):
+                return msgspec.json.decode(blob.content, type=Job), blob.stamp
         raise NotFoundError(
             "job_not_found", f"There is no job {listed([job_id])}. Jobs are kept for one day."
         )
 
-    def _write(self, job: Job) -> None:
+    def _write(self, job: Job, replacing: Hashable) -> None:
         text = orjson.dumps(msgspec.structs.asdict(job), option=orjson.OPT_SERIALIZE_NUMPY)
-        files.replace(self._path(job.id, "json"), text)
+        self._backend.put(_key(job.id), text, replacing)
 
     def _prune(self) -> None:
         if (now := time.time()) < self._next_pruning:
             return
         self._next_pruning = now + KEPT_SECONDS / 24
-        for path in self._folder.iterdir():
-            with suppress(FileNotFoundError):  # Another worker is pruning too.
-                old = path.stat().st_mtime < now - KEPT_SECONDS
-                if old and not files.is_locked(path.with_suffix(".live")):
-                    path.unlink()
+        for file, modified in self._backend.files(".jobs").items():
+            job_id = file.partition(".")[0]
+            old = job_id and modified < now - KEPT_SECONDS
+            if old and not self._backend.is_held(_key(job_id, "live")):
+                self._backend.delete(f".jobs/{file}")
+
+
+def _key(job_id: str, suffix: str = "json") -> str:
+    return f".jobs/{job_id}.{suffix}"

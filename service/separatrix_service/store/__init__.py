@@ -1,13 +1,16 @@
 """Versions of named models on disk, shared safely by any number of processes."""
 
+from separatrix_service.store.backend import ChangedError
 from separatrix_service.store.cache import ModelCache
 from separatrix_service.store.names import check_name, split_ref
+from separatrix_service.store.payload import Payload
 from separatrix_service.store.state import FORMAT, Version
-from separatrix_service.store.store import Card, Page, Payload, Store, before_commit
+from separatrix_service.store.store import Card, Page, Store, before_commit
 
 __all__ = [
     "FORMAT",
     "Card",
+    "ChangedError",
     "ModelCache",
     "Page",
     "Payload",

@@ -5,8 +5,9 @@ from collections import OrderedDict
 from collections.abc import Callable
 from contextlib import suppress
 
+from separatrix_service.store.payload import Payload
 from separatrix_service.store.state import Version
-from separatrix_service.store.store import Payload, Store
+from separatrix_service.store.store import Store
 
 _VERSIONS_PER_NAME = 8  # Or a model that is retrained all day would fill the cache with its past.
 _OVERHEAD_BYTES = 16_384

@@ -1,34 +1,25 @@
 """A version's joblib file. It holds no class of ours, so refactoring cannot break a store."""
 
-import hashlib
 import io
-from pathlib import Path
 from typing import Any
 
 import numpy as np
+lazy import joblib
 
-from separatrix_service.store import files
 from separatrix_service.store.state import FORMAT
 
 Payload = dict[str, Any]
 _ATOMS = {str, int, float, bool, bytes, type(None)}
 
 
-def dump(payload: Payload, path: Path) -> str:
-    """Write durably, and return the file's SHA-256."""
-    import joblib
-
+def dump(payload: Payload) -> bytes:
     _check_plain(payload, "payload")
-    joblib.dump({"format": FORMAT, "payload": payload}, path)
-    files.sync(path)
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    joblib.dump({"format": FORMAT, "payload": payload}, file := io.BytesIO())
+    return file.getvalue()
 
 
 def parse(verified: bytes) -> Payload:
     """Loading runs code, so it takes the very bytes whose checksum was compared."""
-    import joblib
-
     return joblib.load(io.BytesIO(verified))["payload"]
 
 

@@ -1,17 +1,13 @@
 """A model's state file: the one record of which versions exist and which is active."""
 
 import hashlib
-from pathlib import Path
 from typing import NamedTuple, Self
 
 import msgspec
 
 from separatrix_service.errors import ConflictError, NotFoundError
-from separatrix_service.store import files
 
 FORMAT = 1
-STATE = "state.json"
-DELETED = "deleted.json"
 
 
 class Entry(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -47,10 +43,10 @@ class State(msgspec.Struct):
     versions: dict[int, Entry] = {}
 
     @classmethod
-    def read(cls, path: Path) -> Self:
-        what = f"The state file of {path.parent.name!r}"
+    def decode(cls, content: bytes, name: str) -> Self:
+        what = f"The state file of {name!r}"
         try:
-            sealed = msgspec.json.decode(path.read_bytes(), type=_Sealed)
+            sealed = msgspec.json.decode(content, type=_Sealed)
             check_format(sealed.format, what)
             if sha256(bytes(sealed.state)) == sealed.sha256:
                 return msgspec.json.decode(sealed.state, type=cls)
@@ -58,10 +54,9 @@ class State(msgspec.Struct):
             pass
         raise ConflictError("corrupt_state", f"{what} is damaged. Restore it from a backup.")
 
-    def write(self, path: Path) -> None:
+    def encode(self) -> bytes:
         body = msgspec.json.encode(self)
-        sealed = msgspec.json.encode(_Sealed(FORMAT, sha256(body), msgspec.Raw(body)))
-        files.replace(path, sealed, former=path.with_name(DELETED))
+        return msgspec.json.encode(_Sealed(FORMAT, sha256(body), msgspec.Raw(body)))
 
     def version(self, number: int | None) -> Version:
         """The numbered version, or for None the active one."""

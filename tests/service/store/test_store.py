@@ -10,7 +10,7 @@ import pytest
 
 from separatrix import Notice, SeparatrixError
 from separatrix_service.errors import ConflictError, DiskFullError, NotFoundError
-from separatrix_service.store import Store, files, state
+from separatrix_service.store import Store, folder
 from separatrix_service.store import store as store_module
 
 
@@ -51,11 +51,10 @@ def test_activation_and_pinning(store):
 
 
 def test_every_change_is_seen_even_if_the_clock_stands_still(store, monkeypatch):
-    def write_at_noon(path, content):
-        path.write_bytes(content)
+    def stop_the_clock(path):
         os.utime(path, (43_200, 43_200))
 
-    monkeypatch.setattr(files, "write_synced", write_at_noon)
+    monkeypatch.setattr(folder, "sync", stop_the_clock)
     for turn in range(5):
         first, _ = commit(store)
         assert store.resolve("m").number == first == 2 * turn + 1
@@ -63,7 +62,6 @@ def test_every_change_is_seen_even_if_the_clock_stands_still(store, monkeypatch)
         for number in [first, first + 1, first + 1, first, first]:
             store.activate("m", number)
             assert store.resolve("m").number == number
-        store.delete("m")
 
 
 def test_deleting_frees_files_but_never_numbers(store):
@@ -153,11 +151,11 @@ def test_damage_takes_down_one_version(store):
 def test_any_flipped_bit_in_a_state_file_is_refused_or_harmless(store):
     commit(store)
     path = store.root / "m/state.json"
-    intact, refused = state.State.read(path), 0
+    intact, refused = store.history("m").read(), 0
     for position in range(size := path.stat().st_size):
         flip_bit(path, position)
         try:
-            assert state.State.read(path) == intact
+            assert store.history("m").read() == intact
         except ConflictError:
             refused += 1
         flip_bit(path, position)
@@ -184,7 +182,7 @@ def test_a_disk_that_fills_at_any_step_harms_nothing(store, monkeypatch, failing
         if next(steps) == failing_sync:
             raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr(files, "sync", sync)
+    monkeypatch.setattr(folder, "sync", sync)
     with pytest.raises(DiskFullError):
         commit(store, value=2)
     assert store.load("m")[1]["value"] == 1

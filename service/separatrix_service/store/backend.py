@@ -1,0 +1,42 @@
+"""What the store asks of the place that keeps its bytes. A key is `folder/file`."""
+
+from collections.abc import Hashable
+from contextlib import AbstractContextManager
+from typing import NamedTuple, Protocol
+
+ANYTHING = sentinel("ANYTHING")
+
+
+class ChangedError(Exception):
+    """Another writer came first."""
+
+
+class Blob(NamedTuple):
+    content: bytes
+    stamp: Hashable
+
+
+class Backend(Hashable, Protocol):
+    def stamp(self, key: str) -> Hashable:
+        """A value that changes whenever the object does; None if there is no such object."""
+
+    def get(self, key: str) -> Blob | None: ...
+
+    def put(self, key: str, content: bytes, replacing: Hashable = ANYTHING) -> None:
+        """Write whole and durably; if `replacing` is given, only while it is the key's stamp."""
+
+    def move(self, key: str, to: str) -> None:
+        """Rename within a folder, which works on a full disk."""
+
+    def delete(self, key: str) -> None: ...
+
+    def files(self, folder: str) -> dict[str, float]:
+        """A folder's files, and when each was last written."""
+
+    def folders(self, having: str = "") -> list[str]:
+        """All the folders, or those that have this file."""
+
+    def hold(self, key: str) -> AbstractContextManager[object]:
+        """Wait for this lock and take it. It is released if its holder dies."""
+
+    def is_held(self, key: str) -> bool: ...

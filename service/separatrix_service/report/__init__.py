@@ -10,9 +10,10 @@ def render_report(card: dict[str, Any], analysis: dict[str, Any] | None) -> str:
     from separatrix_service.report.page import render
 
     if analysis is None:
+        from separatrix_service.report.features import download
         from separatrix_service.report.model_tables import published
 
-        return render("published.html", card=card, tables=published(card))
+        return render("published.html", card=card, tables=[*published(card), *download(card, None)])
 
     from separatrix_service.report.contents import contents
 

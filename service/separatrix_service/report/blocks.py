@@ -57,7 +57,16 @@ class Absent:
     kind = "absent"
 
 
-Block = Table | Plot | Absent
+@dataclass(frozen=True)
+class Download:
+    title: str
+    file_name: str
+    address: str
+    features: int
+    kind = "download"
+
+
+Block = Table | Plot | Absent | Download
 Blocks = Iterator[Block]
 
 
@@ -67,6 +76,7 @@ def table(
     note: str = "",
     order: Sequence[int] | None = None,
     kept: str = "the first",
+    rest: str = "JSON",
 ) -> Table:
     """A bounded table that says what it cut. If rows must go, `order` ranks them."""
     height, labels = len(columns[0].values), sum(column.form is None for column in columns)
@@ -77,7 +87,7 @@ def table(
     if len(visible) < len(columns):
         cuts.append(f"the first {COLUMNS} of {len(columns) - labels:,} columns")
     if cuts:
-        note += f" Shown: {' and '.join(cuts)}; the rest is in the JSON."
+        note += f" Shown: {' and '.join(cuts)}; the rest is in the {rest}."
     rows = [[(form or str)(values[i]) for _, values, form in visible] for i in shown]
     return Table(title, [column.heading for column in visible], rows, labels, note.strip())
 

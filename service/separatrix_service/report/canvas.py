@@ -60,8 +60,9 @@ def style(k: int) -> dict[str, Any]:
 
 
 def class_keys(classes: Sequence[str], shown: Iterable[int], tags: Sequence[str] = ()) -> list[Key]:
+    by_name = {name: tag for name, tag in zip(classes, tags, strict=False) if tag != name}
     return [
-        Key(classes[k], tags[k] if tags else "", SHAPES[k % len(SHAPES)][1], style(k)["color"])
+        Key(classes[k], by_name.get(classes[k], ""), SHAPES[k % len(SHAPES)][1], style(k)["color"])
         for k in shown
     ]
 

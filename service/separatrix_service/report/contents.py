@@ -4,14 +4,19 @@ from collections.abc import Iterable
 from itertools import chain
 from typing import Any
 
-from separatrix_service.report import assumption_tables, curves, maps, model_tables
+from separatrix_service.report import (
+    assumption_tables,
+    curves,
+    features,
+    findings,
+    maps,
+    model_tables,
+)
 from separatrix_service.report import study_tables as study
 from separatrix_service.report import validation_tables as validation
-from separatrix_service.report.blocks import ROWS, Absent, Block, ranked
+from separatrix_service.report.blocks import ROWS, Absent, Block
 from separatrix_service.report.formats import NAME_LENGTH, Part
-
-LEADING_FEATURES = 3
-SALIENT_LOADING = 0.3
+from separatrix_service.report.outcomes import has_priors
 
 
 def contents(card: Part, analysis: Part) -> dict[str, Any]:
@@ -24,31 +29,40 @@ def contents(card: Part, analysis: Part) -> dict[str, Any]:
         ),
         "validation": chain(
             validation.confusion(analysis),
+            validation.people(analysis),
             curves.roc(analysis),
             curves.calibration(analysis),
             curves.predictive_values(analysis),
             validation.performance(analysis),
             validation.mistakes(analysis),
-            model_tables.alternatives(card),
+            model_tables.baselines(analysis),
         ),
         "description": chain(
             model_tables.classes(card, analysis),
+            model_tables.costs(analysis["decision"]),
             study.means(analysis),
             study.classification_functions(analysis),
             study.two_class(analysis),
+            features.download(card, analysis),
         ),
         "canonical": chain(study.canonical(analysis), study.bootstrap(analysis)),
         "tests": chain(
             study.manova(analysis), study.univariate(analysis), study.stepwise(analysis)
         ),
         "assumptions": assumption_tables.evidence(analysis),
-        "details": chain(study.matrices(analysis), model_tables.options(card)),
+        "details": chain(
+            study.matrices(analysis), model_tables.tuning(card), model_tables.options(card)
+        ),
     }
     names = chain(card["classes"], card["features"])
+    prevalence = analysis["validation"].get("prevalence", analysis["priors"])
     return {
         "sections": {name: _arranged(blocks) for name, blocks in sections.items()},
         "verdicts": assumption_tables.verdicts(card, analysis),
-        "leading": _leading_features(analysis),
+        "rule": findings.rule(prevalence, analysis["decision"]),
+        "has_priors": has_priors(analysis["decision"]),
+        "findings": findings.findings(card, analysis),
+        "leading": features.leading(analysis),
         "long_names": [name for name in names if len(name) > NAME_LENGTH][:ROWS],
     }
 
@@ -63,11 +77,3 @@ def _arranged(blocks: Iterable[Block]) -> list[Block]:
         else:
             present.append(block)
     return present + [Absent("; ".join(each), reason) for reason, each in titles.items()]
-
-
-def _leading_features(analysis: Part) -> list[tuple[str, float]]:
-    """The one with the largest loading on the first axis, and the next few if they matter."""
-    loadings = [row[0] or 0 for row in analysis["canonical"].get("structure", ())]
-    largest = ranked([abs(loading) for loading in loadings])[:LEADING_FEATURES]
-    salient = [j for j in largest if abs(loadings[j]) >= SALIENT_LOADING] or largest[:1]
-    return [(analysis["features"][j], loadings[j]) for j in salient if loadings[j]]

@@ -7,6 +7,7 @@ from matplotlib.ticker import PercentFormatter
 from separatrix_service.report.blocks import Absent, Blocks, Plot, needs
 from separatrix_service.report.canvas import GUIDE, INK, as_svg, class_keys, new_axes, style
 from separatrix_service.report.formats import Part, fixed, percent
+from separatrix_service.report.outcomes import class_of_interest
 
 CURVES = 5
 
@@ -68,12 +69,24 @@ def predictive_values(analysis: Part, validation: Part) -> Blocks:
         for rate, line in (("ppv", "-"), ("npv", "--")):
             axes.plot(curve["prevalence"], curve[rate], line, color=style(k)["color"], lw=1.4)
             _mark(axes, validation["prevalence"][name], validation["per_class"][name][rate], k)
+        limits = validation["per_class"][name]["intervals"]["ppv"]
+        if None not in limits:
+            band = _at_prevalences(limits, validation["prevalence"][name], curve["prevalence"])
+            axes.fill_between(curve["prevalence"], *band, color=style(k)["color"], alpha=0.12, lw=0)
     note = (
         "How often a decision for the class (PPV) or against it (NPV) would be right at each "
-        f"prevalence, with the cut-off held fixed. Marks are the prevalence in force.{cut}"
+        f"prevalence, with the cut-off held fixed. Marks are the prevalence in force, and bands "
+        f"carry the PPV's 95% interval from there.{cut}"
     )
     keys = class_keys(analysis["classes"], shown)
     yield Plot("PPV and NPV against prevalence", as_svg(axes, "predictive"), note, keys)
+
+
+def _at_prevalences(limits: list[float], prevalence: float, others: list[float]) -> np.ndarray:
+    """Predictive values move with the prevalence as their odds do, by Bayes' rule."""
+    values, shares = np.array(limits)[:, None], np.array(others)
+    right = values * shares / prevalence
+    return right / (right + (1 - values) * (1 - shares) / (1 - prevalence))
 
 
 def _curve_classes(analysis: Part) -> tuple[list[int], str]:
@@ -81,9 +94,7 @@ def _curve_classes(analysis: Part) -> tuple[list[int], str]:
     classes, validation = analysis["classes"], analysis["validation"]
     drawable = [k for k, name in enumerate(classes) if name in validation["roc"]]
     if len(classes) == 2:  # One curve mirrors the other.
-        named = analysis["decision"].get("threshold", ())
-        rarer = min((1, 0), key=lambda k: validation["prevalence"][classes[k]])
-        return [k for k in drawable if classes[k] in named] or [rarer], ""
+        return [classes.index(class_of_interest(validation, analysis["decision"]))], ""
     if len(drawable) <= CURVES:
         return drawable, ""
     drawable.sort(key=lambda k: validation["per_class"][classes[k]]["f1"] or 0)
@@ -93,7 +104,7 @@ def _curve_classes(analysis: Part) -> tuple[list[int], str]:
 
 def _why_no_curves(analysis: Part) -> str:
     if sum(bool(share) for share in analysis["validation"]["prevalence"].values()) < 2:
-        return "This needs two classes that have held-out rows and a prior above zero."
+        return "This needs two classes that have rows to judge and a prior above zero."
     return "There are too many classes for a curve of each; the tables give their rates."
 
 

@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Callable, Sequence
+from string import ascii_uppercase
 from typing import Any
 
 Part = dict[str, Any]
 Format = Callable[[Any], str]
 
 UNDEFINED, MINUS = "\N{EN DASH}", "\N{MINUS SIGN}"
-NAME_LENGTH = 60
+NAME_LENGTH, TAG_LENGTH = 60, 3
+OPENS, CLOSES = "\N{FIRST STRONG ISOLATE}", "\N{POP DIRECTIONAL ISOLATE}"
 METHODS = {
     "lda": "linear discriminant analysis",
     "qda": "quadratic discriminant analysis",
@@ -73,8 +75,37 @@ def short(name: str) -> str:
     return name if len(name) <= NAME_LENGTH else f"{name[:half]}…{name[1 - half :]}"
 
 
+def named(name: str) -> str:
+    """A user's name within a sentence, between the marks that isolate its writing direction."""
+    return OPENS + short(name).replace(OPENS, "").replace(CLOSES, "") + CLOSES
+
+
+def joined(parts: Sequence[str], most: int = 5) -> str:
+    shown = [*parts[:most], f"{len(parts) - most:,} more"] if len(parts) > most else [*parts]
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def counted(amount: float, noun: str) -> str:
+    return f"{count(amount)} {noun}{'s' * (amount != 1)}"
+
+
+def stand_ins(names: Sequence[str], letters: str = ascii_uppercase) -> list[str]:
+    """Short tags for where names do not fit. None can be mistaken for another's name."""
+    if all(len(name) <= TAG_LENGTH and name.isascii() and name.isprintable() for name in names):
+        return [*names]
+    pairs = [first + second for first in ("", *letters) for second in letters][: len(names)]
+    if {name.lower() for name in names}.isdisjoint(tag.lower() for tag in pairs):
+        return pairs
+    return [f"#{tag}" for tag in pairs]
+
+
+def tagged(tags: Sequence[str], names: Sequence[str]) -> list[str]:
+    pairs = zip(tags, names, strict=True)
+    return [name if tag == name else f"{tag}. {name}" for tag, name in pairs]
+
+
 def method(name: str) -> str:
-    return METHODS[name]
+    return METHODS.get(name, f"discriminant analysis ({name})")
 
 
 def scheme(validation: Part) -> str:

@@ -1,18 +1,17 @@
 """Pictures of the training rows: on the canonical axes, on the principal ones, and by distance."""
 
-from string import ascii_uppercase
+from string import ascii_lowercase
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Ellipse
 
-from separatrix_service.report import canvas
-from separatrix_service.report.blocks import Absent, Blocks, Key, Plot, needs, ranked
+from separatrix_service.report import canvas, features
+from separatrix_service.report.blocks import Absent, Blocks, Key, Plot, needs
 from separatrix_service.report.canvas import GUIDE, INK, STYLES, as_svg, new_axes, style
-from separatrix_service.report.formats import Part, count, number, percent
+from separatrix_service.report.formats import Part, count, number, percent, stand_ins
 
-ARROWS = 8
 BINS = 36
 NO_ROWS = "This version holds no rows: it was imported, updated or trained with validation=none."
 
@@ -43,14 +42,14 @@ def _plane(analysis: Part) -> Plot:
         extent.append(_scatter(axes, found["canonical"], found["codes"]))
     _scatter(axes, centroids[:STYLES], drawn, ms=7, alpha=1, mec=INK, mew=0.9, zorder=5)
     _frame(axes, np.vstack(extent))
-    tags = [] if canvas.fit_inside(classes) else [str(k + 1) for k in drawn]
-    canvas.write_tags(axes, centroids[:STYLES], tags or classes, avoid=centroids[:STYLES])
+    tags = classes if canvas.fit_inside(classes) else stand_ins(classes[:STYLES])
+    canvas.write_tags(axes, centroids[:STYLES], tags, avoid=centroids[:STYLES])
     note = (
         "Outlined marks are class centroids. Solid and dashed ellipses would hold 68% and 95% "
         f"of a normal class. {_rows_note(analysis)}"
     )
     if len(classes) > STYLES:
-        note += f" Only the first {STYLES} of {len(classes):,} classes are outlined and numbered."
+        note += f" Only the first {STYLES} of {len(classes):,} classes are outlined and tagged."
     keys = canvas.class_keys(classes, drawn, tags)
     return Plot("Canonical map", as_svg(axes, "map"), note, keys, is_wide)
 
@@ -99,9 +98,9 @@ def biplot(analysis: Part, canonical: Part) -> Blocks:
         yield Absent("Biplot", canonical["root_tests"]["error"])
         return
     loadings = np.nan_to_num(np.array([row[:2] for row in canonical["structure"]], dtype=float))
-    chosen = ranked(np.square(loadings).sum(axis=1).tolist())[:ARROWS]
+    chosen = features.arrows(analysis)
     names = [analysis["features"][j] for j in chosen]
-    tags = names if canvas.fit_inside(names) else list(ascii_uppercase[: len(names)])
+    tags = names if canvas.fit_inside(names) else stand_ins(names, ascii_lowercase)
     if loadings.shape[1] == 1:
         title, axes = "Loadings", _bars(loadings[chosen, 0], tags)
         note = "Each feature's correlation with LD1 within classes: a biplot of the one axis."
@@ -111,9 +110,9 @@ def biplot(analysis: Part, canonical: Part) -> Blocks:
             "Arrows show each feature's correlations with the axes within classes, all magnified "
             "alike. A class lies toward the features in which it is high."
         )
-    if len(loadings) > ARROWS:
-        note += f" Shown: the strongest {ARROWS} of {len(loadings):,} features."
-    keys = [Key(name, tag) for name, tag in zip(names, tags, strict=True) if tags is not names]
+    if len(loadings) > len(chosen):
+        note += f" Shown: the strongest {len(chosen)} of {len(loadings):,} features."
+    keys = [Key(name, tag) for name, tag in zip(names, tags, strict=True) if tag != name]
     yield Plot(title, as_svg(axes, "biplot"), note, keys)
 
 

@@ -1,10 +1,11 @@
 """Tables of what was fitted, and of what it was chosen from."""
 
-from separatrix_service.report.blocks import Blocks, Column, picked, ranked, table
+import math
+
+from separatrix_service.report.blocks import Blocks, Column, needs, picked, ranked, table
 from separatrix_service.report.formats import Part, count, fixed, number, percent
 
 CANDIDATES = 10
-BASELINES = {"majority": "Always the largest class", "logistic": "Logistic regression"}
 
 
 def classes(card: Part, analysis: Part) -> Blocks:
@@ -16,9 +17,12 @@ def classes(card: Part, analysis: Part) -> Blocks:
         Column("Prior", list(analysis["priors"].values()), percent),
     ]
     yield table("Classes", columns)
+
+
+def costs(decision: Part) -> Blocks:
     costs = [
         {"true": true, "decided": decided, "cost": cost}
-        for true, row in analysis["decision"].get("costs", {}).items()
+        for true, row in decision.get("costs", {}).items()
         for decided, cost in row.items()
     ]
     if costs:
@@ -30,14 +34,26 @@ def classes(card: Part, analysis: Part) -> Blocks:
         yield table("Costs", picked(costs, *fields), "Any other is 0 if right and 1 if wrong.")
 
 
-def alternatives(card: Part) -> Blocks:
-    if baselines := (card["validation"] or {}).get("baselines"):
-        found = {"This model": card["validation"]}
-        found |= {BASELINES[name]: scores for name, scores in baselines.items()}
-        scores = ("Accuracy", "accuracy", percent), ("Log loss", "log_loss", fixed)
-        columns = [Column("Classifier", list(found)), *picked(found.values(), *scores)]
-        note = "Held out. The model is under its stored decision options; the others use none."
-        yield table("Baselines", columns, note)
+@needs("validation", "Baselines")
+def baselines(analysis: Part, validation: Part) -> Blocks:
+    shares = [share for share in validation["prevalence"].values() if share]
+    entropy = -sum(share * math.log(share) for share in shares)
+    found = {
+        "This model": validation,
+        "Always the commonest class": {"accuracy": max(shares), "log_loss": entropy},
+    }
+    note = "On held-out rows, at one prevalence."
+    if "logistic" in (stored := validation.get("baselines", {})):
+        if analysis["decision"].keys() & {"priors", "costs", "threshold", "min_posterior"}:
+            note += " Logistic regression is left out, as it was judged under no decision options."
+        else:
+            found["Logistic regression"] = stored["logistic"]
+    scores = ("Accuracy", "accuracy", percent), ("Log loss", "log_loss", fixed)
+    columns = [Column("Classifier", list(found)), *picked(found.values(), *scores)]
+    yield table("Baselines", columns, note)
+
+
+def tuning(card: Part) -> Blocks:
     if len(candidates := card["candidates"]) > 1:
         best = sorted(candidates, key=lambda c: (c["log_loss"] is None, c["log_loss"]))
         plain = [c for c in best[CANDIDATES:] if (c["pooling"], c["shrinkage"]) == (1, 0)]
@@ -53,7 +69,7 @@ def alternatives(card: Part) -> Blocks:
         note = (
             f"The best {len(best[:CANDIDATES])} of {len(best)} by cross-validated log loss"
             f"{', and plain LDA' * len(plain[:1])}. The choice allows for chance, so it need not "
-            "be the first; the training options state it."
+            "be the first; the training options state it. Tuning uses no decision options."
         )
         yield table("Candidates", columns, note)
 
@@ -73,7 +89,7 @@ def published(card: Part) -> Blocks:
     columns = [Column("Feature", list(weights)), Column("Coefficient", [*weights.values()], _exact)]
     note = f"The intercept is {_exact(card['options']['intercept'])}."
     largest = ranked([abs(weight) for weight in weights.values()])
-    yield table("Coefficients", columns, note, largest, "the largest")
+    yield table("Coefficients", columns, note, largest, "the largest", "CSV")
     columns = [
         Column("Zone", card["classes"]),
         Column("Score from", [None, *cutoffs], _exact),

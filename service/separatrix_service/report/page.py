@@ -3,12 +3,20 @@
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
 
 from separatrix_service.report import formats
 
 VISIBLE = {code: 0x2400 + code for code in range(32) if code != 10} | {127: 0x2421}
 """HTML cannot hold control characters, so each is shown as its Unicode picture."""
 VISIBLE |= dict.fromkeys([*range(0x80, 0xA0), *range(0xD800, 0xE000)], 0xFFFD)
+
+
+def prose(text: str) -> Markup:
+    """A sentence whose names, which `formats.named` marked, are set apart."""
+    marked = escape(text.translate(VISIBLE)).replace(formats.OPENS, Markup('<bdi class="name">'))
+    return marked.replace(formats.CLOSES, Markup("</bdi>"))
+
 
 TEMPLATES = Environment(
     loader=PackageLoader("separatrix_service.report"),
@@ -22,10 +30,14 @@ TEMPLATES.filters.update(
     apa=formats.apa,
     apa_p=formats.apa_p,
     count=formats.count,
+    counted=formats.counted,
     fixed=formats.fixed,
+    joined=formats.joined,
     method=formats.method,
+    named=formats.named,
     number=formats.number,
     percent=formats.percent,
+    prose=prose,
     scheme=formats.scheme,
     short=formats.short,
     span=formats.span,

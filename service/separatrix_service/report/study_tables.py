@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from separatrix_service.report import features
 from separatrix_service.report.blocks import (
     COLUMNS,
     Absent,
@@ -11,7 +12,6 @@ from separatrix_service.report.blocks import (
     Table,
     needs,
     picked,
-    ranked,
     table,
 )
 from separatrix_service.report.formats import (
@@ -24,6 +24,8 @@ from separatrix_service.report.formats import (
     percent,
     short,
     span,
+    stand_ins,
+    tagged,
 )
 
 WILKS = ("Wilks' Λ", "wilks", number)
@@ -48,20 +50,12 @@ MATRICES = {
 AXES, CLASS_MATRICES = 2, 3
 
 
-def by_feature(analysis: Part, title: str, columns: Sequence[Column], note: str = "") -> Table:
+def by_feature(
+    analysis: Part, title: str, columns: Sequence[Column], note: str = "", rest: str = "JSON"
+) -> Table:
     columns = [Column("Feature", analysis["features"]), *columns]
-    return table(title, columns, note, _strongest(analysis), "by univariate F, the strongest")
-
-
-def _strongest(analysis: Part) -> list[int]:
-    """A perfect separator has no F, and comes first."""
-    tests, means = analysis["univariate"], analysis["description"]["means"].values()
-    return ranked(
-        [
-            float("inf") if f is None and len({own[j] for own in means}) > 1 else f
-            for j, f in enumerate(tests["F"])
-        ]
-    )
+    kept = "by loading or univariate F, the strongest"
+    return table(title, columns, note, features.tabled(analysis), kept, rest)
 
 
 def _columns(headings: Sequence[str], rows: Sequence[Any], form: Format) -> list[Column]:
@@ -88,11 +82,11 @@ def matrices(analysis: Part, found: Part) -> Blocks:
     if "note" in found:
         yield Absent("Covariance and scatter", found["note"])
         return
-    features, kept = analysis["features"], sorted(_strongest(analysis)[:COLUMNS])
-    tags, note = [str(j + 1) for j in kept], ""
-    names = [f"{j + 1}. {features[j]}" for j in kept]
-    if len(kept) < len(features):
-        note = f"Shown: by univariate F, the strongest {COLUMNS} of {len(features)} features."
+    every, kept = analysis["features"], sorted(features.by_strength(analysis)[:COLUMNS])
+    tags, note = stand_ins([every[j] for j in kept]), ""
+    names = tagged(tags, [every[j] for j in kept])
+    if len(kept) < len(every):
+        note = f"Shown: by univariate F, the strongest {COLUMNS} of {len(every)} features."
     own = found.get("class_covariances", {})
     titled = {title: found[key] for key, title in MATRICES.items()}
     if len(own) <= CLASS_MATRICES:
@@ -111,7 +105,7 @@ def classification_functions(analysis: Part, found: Part) -> Blocks:
         "A row's likeliest class is the one whose constant plus coefficients times features is "
         "largest. The constants include the priors."
     )
-    functions = by_feature(analysis, "Classification functions", columns, note)
+    functions = by_feature(analysis, "Classification functions", columns, note, "CSV")
     functions.rows.append(["(Constant)", *map(number, [*found["constants"].values()][:COLUMNS])])
     yield functions
 
@@ -122,7 +116,8 @@ def two_class(analysis: Part) -> Blocks:
     note = f"A row is decided as {short(analysis['classes'][0])} when its score passes the cut-off."
     if not found["is_model_rule"]:
         note += " This is plain LDA, for reference; the model has its own boundary."
-    yield by_feature(analysis, "Hyperplane", [Column("Weight", found["weights"], number)], note)
+    columns = [Column("Weight", found["weights"], number)]
+    yield by_feature(analysis, "Hyperplane", columns, note, "CSV")
     figures = {f"Mean score of {name}": score for name, score in found["mean_scores"].items()} | {
         "Fisher's midpoint": found["midpoint"],
         "Cut-off under the rule in force": found["cutoff"],
@@ -156,15 +151,15 @@ def canonical(analysis: Part, found: Part) -> Blocks:
     if "structure" in found:
         columns = _columns(axes, found["coefficients"], number)
         note = "Scores have unit variance within classes."
-        raw = by_feature(analysis, "Raw canonical coefficients", columns, note)
+        raw = by_feature(analysis, "Raw canonical coefficients", columns, note, "CSV")
         raw.rows.append(["(Constant)", *map(number, found["constants"][:COLUMNS])])
         yield raw
         columns = _columns(axes, found["standardized_coefficients"], fixed)
         note = "Per pooled standard deviation of the feature."
-        yield by_feature(analysis, "Standardised canonical coefficients", columns, note)
+        yield by_feature(analysis, "Standardised canonical coefficients", columns, note, "CSV")
         columns = _columns(axes, found["structure"], fixed)
         note = "Loadings: correlations of features with axes, within classes."
-        yield by_feature(analysis, "Structure matrix", columns, note)
+        yield by_feature(analysis, "Structure matrix", columns, note, "CSV")
     columns = _columns(axes, list(found["centroids"].values()), fixed)
     yield table("Centroids", [Column("Class", analysis["classes"]), *columns])
 

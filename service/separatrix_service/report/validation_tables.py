@@ -1,4 +1,4 @@
-"""Tables of how the model fared on held-out rows."""
+"""Tables of how the model fared on held-out or new rows."""
 
 import heapq
 import math
@@ -15,9 +15,21 @@ from separatrix_service.report.blocks import (
     ranked,
     table,
 )
-from separatrix_service.report.formats import Format, Part, count, fixed, number, percent, span
+from separatrix_service.report.formats import (
+    Format,
+    Part,
+    count,
+    fixed,
+    number,
+    percent,
+    span,
+    stand_ins,
+    tagged,
+)
+from separatrix_service.report.outcomes import class_of_interest, expected_counts, has_priors
 
 MISTAKES = 10
+BRACKETS = "95% intervals are in brackets."
 METRICS: tuple[tuple[str, str, Format], ...] = (
     ("Accuracy", "accuracy", percent),
     ("Balanced accuracy", "balanced_accuracy", percent),
@@ -41,16 +53,16 @@ def confusion(analysis: Part, validation: Part) -> Blocks:
     shares = [[cell / (sum(row) or 1) for cell in row[:ROWS]] for row in counts[:ROWS]]
     if len(classes) <= COLUMNS:
         cells = [list(map(count, row)) for row in counts]
-        headings, note = names, "Counts of held-out rows; columns are the decided class."
+        headings, note = names, "Counts of the rows judged; columns are the decided class."
     else:
         cells = [[f"{max(100 * s, 1):.0f}" if s else "" for s in row] for row in shares]
-        headings = [str(k + 1) for k in range(len(names))]
-        names = [f"{tag}. {name}" for tag, name in zip(headings, names, strict=True)]
-        note = "Per cent of each class's held-out rows; columns are the decided class, by number."
+        headings = stand_ins(names)
+        names = tagged(headings, names)
+        note = "Per cent of each class's rows; columns are the decided class."
     if len(classes) > ROWS:
         note += f" Shown: the first {ROWS} of {len(classes):,} classes; the rest is in the JSON."
-    if "priors" in analysis["decision"]:
-        note += " Decisions use the priors given, but the rows are not reweighted to them."
+    if has_priors(analysis["decision"]):
+        note += " Every rate comes from these decisions, with each class weighted to its prior."
     if validation["abstained"]:
         note += f" The model abstained on {count(validation['abstained'])} more rows."
     rows = [[name, *row] for name, row in zip(names, cells, strict=True)]
@@ -74,28 +86,52 @@ def mistakes(analysis: Part) -> Blocks:
 
 @needs("validation", "Validation")
 def performance(analysis: Part, validation: Part) -> Blocks:
-    settings = {"At the sample's shares": validation["at_sample_shares"]}
-    if "priors" in analysis["decision"]:
-        settings["At the priors given"] = validation
-    columns = [Column("Measure", [name for name, _, _ in METRICS])]
-    for heading, found in settings.items():
-        cells = [_estimate(found, key, form) for _, key, form in METRICS]
-        columns.append(Column(heading, cells, str))
-    flattered = percent(validation["at_sample_shares"]["resubstitution"]["accuracy"])
-    note = f"95% intervals are in brackets. The training rows, which flatter, score {flattered}."
-    yield table("Held-out performance", columns, note)
+    columns = [
+        Column("Measure", [name for name, _, _ in METRICS]),
+        Column("Value", [_estimate(validation, key, form) for _, key, form in METRICS], str),
+    ]
+    note = BRACKETS
+    if len(analysis["classes"]) == 2:
+        note += " That of the AUC is Newcombe's variant of Hanley and McNeil's."
+    if "resubstitution" in validation and not has_priors(analysis["decision"]):
+        flattered = percent(validation["resubstitution"]["accuracy"])
+        note += f" The training rows, which flatter, have an accuracy of {flattered}."
+    yield table("Performance", columns, note)
 
-    for heading, found in settings.items():
-        rates = list(found["per_class"].values())
-        columns = [Column("Class", analysis["classes"]), *picked(rates, ("Rows", "rows", count))]
-        for name, key in RATES.items():
-            columns.append(Column(name, [_estimate(own, key, percent, "\n") for own in rates], str))
-        columns += picked(rates, ("F1", "f1", fixed))
-        worst = ranked([-(own["f1"] or 0) for own in rates])
-        title = f"Rates by class, {heading.lower()}"
-        yield table(title, columns, "95% intervals are in brackets.", worst, "the weakest")
+    rates = list(validation["per_class"].values())
+    columns = [Column("Class", analysis["classes"]), *picked(rates, ("Rows", "rows", count))]
+    for name, key in RATES.items():
+        columns.append(Column(name, [_estimate(own, key, percent, "\n") for own in rates], str))
+    columns += picked(rates, ("F1", "f1", fixed))
+    worst = ranked([-(own["f1"] or 0) for own in rates])
+    yield table("Rates by class", columns, BRACKETS, worst, "the weakest")
     if validation.get("roc"):
         yield _cutoffs(validation["roc"])
+
+
+def people(analysis: Part) -> Blocks:
+    """The confusion matrix as it would be at the prevalence given."""
+    validation, decision = analysis["validation"], analysis["decision"]
+    if "error" in validation or not has_priors(decision):
+        return
+    name = class_of_interest(validation, decision)
+    if (counts := expected_counts(validation).get(name)) is None:
+        return
+    others = [other for other in analysis["classes"] if other != name]
+    sides = [name, others[0] if len(others) == 1 else "Any other"]
+    columns = [
+        Column("True class", sides),
+        Column(sides[0], [counts["found"], counts["false_alarms"]], count),
+        Column(sides[1], [counts["missed"], counts["cleared"]], count),
+    ]
+    note = (
+        "Columns are the decided class. Within the 95% intervals, as many as "
+        f"{counts['most_missed']:,} could be missed, and {counts['most_false_alarms']:,} be false "
+        "alarms."
+    )
+    if counts["undecided"]:
+        note += f" Another {counts['undecided']:,} would get no class."
+    yield table(f"Of {counts['people']:,} rows at this prevalence", columns, note)
 
 
 def _estimate(found: Part, key: str, form: Format, gap: str = " ") -> str:
@@ -126,5 +162,5 @@ def _cutoffs(curves: Part) -> Table:
         ("Sensitivity", "sensitivity", percent),
         ("Specificity", "specificity", percent),
     )
-    note = "Each was chosen on the held-out rows that judge it, so its rates are a little high."
+    note = "Each was chosen on the rows that judge it, so its rates are a little high."
     return table("Cut-offs", columns, note)

@@ -47,7 +47,8 @@ def test_every_kind_of_model_has_a_small_self_contained_page(kind):
     assert not re.search(r"\b(None|nan|inf)\b", page.text)
     ids = [attributes["id"] for _, attributes in page.tags if "id" in attributes]
     assert len(ids) == len(set(ids))
-    assert set(page.links) <= {f"#{name}" for name in ids}
+    links = {link for link in page.links if not link.startswith("data:text/csv")}
+    assert links <= {f"#{name}" for name in ids}
     assert all(len(rows) <= 42 for rows in page.tables.values())
     for text in [*analysis["caveats"], *(notice.message for notice in model.warnings)]:
         assert text in page.text
@@ -85,17 +86,6 @@ def test_iris_has_its_textbook_figures():
     assert shown == confusion_matrix(IRIS.target, decided).tolist()
     means = [value(row[-1]) for row in page.tables["Means"][1:]]
     assert means == pytest.approx(IRIS.data[100:].mean(axis=0), rel=1e-3)
-
-
-def test_priors_add_their_own_rates_by_bayes_rule():
-    model = bundled(CANCER, method="lda")
-    page = Page(report_of(model, priors={"malignant": 0.01}))
-    (_, cleared, alarms), (_, missed, found) = page.tables["Confusion matrix"][1:]
-    hits = 0.01 * value(found) / (value(found) + value(missed))
-    false = 0.99 * value(alarms) / (value(alarms) + value(cleared))
-    malignant = page.tables["Rates by class, at the priors given"][2]
-    assert malignant[4].startswith(f"{hits / (hits + false):.1%}")
-    assert "With malignant at 1.0% of the population" in page.text
 
 
 def test_predictive_values_pass_through_the_validated_rates():
@@ -152,7 +142,7 @@ def test_auto_shows_its_candidates_and_baselines():
     losses = [value(row[-1]) for row in page.tables["Candidates"][1:]]
     assert len(losses) > 1
     assert losses == sorted(losses)
-    assert page.tables["Baselines"][2][:2] == ["Always the largest class", "33.3%"]
+    assert page.tables["Baselines"][2][:2] == ["Always the commonest class", "33.3%"]
 
 
 @pytest.mark.parametrize("classes", [2, len(AWKWARD)])

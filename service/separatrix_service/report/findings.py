@@ -1,0 +1,147 @@
+"""What a study shows, in plain words. The report and the workbench both print these."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from separatrix_service.report.assumption_tables import verdicts
+from separatrix_service.report.features import leading
+from separatrix_service.report.formats import (
+    Part,
+    apa_p,
+    count,
+    counted,
+    joined,
+    method,
+    named,
+    percent,
+    scheme,
+    span,
+)
+from separatrix_service.report.outcomes import class_of_interest, expected_counts, has_priors
+
+
+class Finding(NamedTuple):
+    headline: str
+    text: str
+
+
+def findings(card: Part, analysis: Part) -> list[Finding]:
+    held = analysis["validation"]
+    if "error" in held:
+        validated = [Finding("Its accuracy is unknown.", held["error"])]
+    else:
+        validated = [*performance(held, analysis["decision"], "held-out rows", scheme(held))]
+    return [
+        _model(card, analysis),
+        *validated,
+        _separation(card, analysis),
+        _checks(card, analysis),
+    ]
+
+
+def rule(prevalence: dict[str, float], decision: Part) -> str:
+    """The prevalence and the decision rule, which every figure beside this sentence shares."""
+    shares = joined([f"{named(name)} {percent(share)}" for name, share in prevalence.items()])
+    if len(prevalence) > 2 and len({round(share, 9) for share in prevalence.values()}) == 1:
+        shares = "all classes equally common"
+    source = "the prevalence given" if has_priors(decision) else "the class shares of the rows"
+    choice = "Each row gets its likeliest class"
+    if "costs" in decision:
+        choice = "Each row gets the class of least expected cost"
+    for name, posterior in decision.get("threshold", {}).items():
+        choice = f"A row is decided as {named(name)} when its posterior reaches {posterior:g}"
+    if "min_posterior" in decision:
+        choice += f", and no class if the posterior of that is below {decision['min_posterior']:g}"
+    return f"Figures are at {source}: {shares}. {choice}."
+
+
+def performance(metrics: Part, decision: Part, rows: str, how: str) -> Iterator[Finding]:
+    """How the model fared on the `rows` that were judged, and `how` they were."""
+    if (accuracy := metrics["accuracy"]) is None:
+        yield Finding(f"It abstained on all {rows},", "so its accuracy is unknown.")
+        return
+    headline = f"It classified {percent(accuracy)} of {rows} correctly"
+    if has_priors(decision):
+        headline = f"At this prevalence it would classify {percent(accuracy)} of rows correctly"
+    limits, commonest = metrics["intervals"]["accuracy"], max(metrics["prevalence"].values())
+    text = f"(95% interval {span(limits)}; {how}). "
+    text += f"Always choosing the commonest class would score {percent(commonest)}"
+    is_shown = (limits[0] or 0) > commonest
+    text += "." if is_shown else ", so accuracy alone does not show that the model helps."
+    if metrics["abstained"]:
+        text += f" That leaves out the {percent(1 - metrics['coverage'])} on which it abstained."
+    yield Finding(headline, text)
+    yield from _one_class(metrics, class_of_interest(metrics, decision))
+
+
+def _one_class(metrics: Part, label: str) -> Iterator[Finding]:
+    if (counts := expected_counts(metrics).get(label)) is None:
+        return
+    rates, name = metrics["per_class"][label], named(label)
+    text = f"({span(rates['intervals']['sensitivity'])}). "
+    if rates["ppv"] is None:
+        text += "No row was decided as that class. "
+    else:
+        text += (
+            f"When it says {name}, it is right {percent(rates['ppv'])} of the time "
+            f"({span(rates['intervals']['ppv'])}). "
+        )
+    text += (
+        f"Of {counts['people']:,} rows, {counts['members']:,} would be {name}: it would find "
+        f"{counts['found']:,}, miss {counts['missed']:,}, and raise "
+        f"{counted(counts['false_alarms'], 'false alarm')} "
+        f"(possibly {counts['most_false_alarms']:,})."
+    )
+    yield Finding(f"It finds {percent(rates['sensitivity'])} of the class {name}", text)
+
+
+def _model(card: Part, analysis: Part) -> Finding:
+    classes, features = analysis["classes"], counted(len(card["features"]), "feature")
+    if "selected" in card:
+        features += f", of which selection kept {len(card['selected']):,}"
+    text = (
+        f"The model sorts rows into {len(classes):,} classes ({joined([*map(named, classes)])}) "
+        f"by {features}. It is a {method(card['method'])} of {count(analysis['n'])} rows."
+    )
+    return Finding("", text)
+
+
+def _separation(card: Part, analysis: Part) -> Finding:
+    axes, headline, text = analysis["canonical"], "", ""
+    if "error" in axes:
+        return Finding("", axes["error"])
+    if (p := analysis["manova"].get("wilks", {}).get("p")) is not None:
+        headline, text = "The class means do not differ detectably", ""
+        if "selected" in card:
+            headline = "The test of the class means cannot be taken at face value,"
+            text = "as these rows also chose the features "
+        elif p < 0.05:
+            headline, text = "The class means differ", "by more than chance explains "
+        text += f"(p {apa_p(p)}). "
+    if len(axes["axes"]) == 1:
+        text += "One axis, LD1, holds all the separation between the means."
+    else:
+        text += (
+            f"The first of {len(axes['axes']):,} axes, LD1, holds "
+            f"{percent(axes['proportion_of_trace'][0])} of the separation between the means."
+        )
+    if strongest := [named(feature) for feature, _ in leading(analysis)]:
+        text += f" It follows {joined(strongest)} most closely."
+    return Finding(headline, text)
+
+
+def _checks(card: Part, analysis: Part) -> Finding:
+    every = verdicts(card, analysis)
+    tested = [verdict for verdict in every if verdict.outcome != "untested"]
+    failed = [verdict.check for verdict in tested if verdict.outcome == "not met"]
+    checks = f"{counted(len(tested), 'check')} of its assumptions"
+    if failed:
+        text = joined([check[0].lower() + check[1:] for check in failed])
+        text += ". Read p-values, coefficients and posteriors with care"
+        if "error" not in analysis["validation"]:
+            text += "; held-out accuracy rests on none of these"
+        return Finding(f"{len(failed)} of {checks} failed:", f"{text}.")
+    if not tested:
+        return Finding("", "The classical checks of assumptions do not apply to this model.")
+    untested = f"; {len(every) - len(tested)} more could not be made" * (tested != every)
+    return Finding("", f"{checks} found nothing against it{untested}.")

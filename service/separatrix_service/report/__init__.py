@@ -2,7 +2,7 @@
 
 from typing import Any
 
-__all__ = ["render_index", "render_report"]
+__all__ = ["render_evaluation", "render_index", "render_report"]
 
 
 def render_report(card: dict[str, Any], analysis: dict[str, Any] | None) -> str:
@@ -18,6 +18,16 @@ def render_report(card: dict[str, Any], analysis: dict[str, Any] | None) -> str:
     from separatrix_service.report.contents import contents
 
     return render("report.html", card=card, analysis=analysis, **contents(card, analysis))
+
+
+def render_evaluation(
+    card: dict[str, Any], evaluation: dict[str, Any], decision: dict[str, Any]
+) -> str:
+    """The page of external validation, under the decision options that were in force."""
+    from separatrix_service.report.evaluation import contents
+    from separatrix_service.report.page import render
+
+    return render("evaluation.html", card=card, **contents(evaluation, decision))
 
 
 def render_index(cards: list[dict[str, Any]], total: int, offset: int, limit: int) -> str:

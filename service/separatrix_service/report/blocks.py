@@ -117,3 +117,15 @@ def needs(key: str, title: str) -> Callable[[Callable[..., Blocks]], Callable[[P
 def ranked(values: Sequence[float | None]) -> list[int]:
     """Positions from the largest value down, with the undefined last."""
     return sorted(range(len(values)), key=lambda j: (values[j] is None, -(values[j] or 0)))
+
+
+def arranged(blocks: Iterable[Block]) -> list[Block]:
+    """Absent parts go last, and those that share a reason give it once."""
+    present: list[Block] = []
+    titles: dict[str, list[str]] = {}
+    for block in blocks:
+        if isinstance(block, Absent):
+            titles.setdefault(block.reason, []).append(block.title)
+        else:
+            present.append(block)
+    return present + [Absent("; ".join(each), reason) for reason, each in titles.items()]

@@ -1,6 +1,5 @@
 """What goes into a report, and in which order."""
 
-from collections.abc import Iterable
 from itertools import chain
 from typing import Any
 
@@ -14,7 +13,7 @@ from separatrix_service.report import (
 )
 from separatrix_service.report import study_tables as study
 from separatrix_service.report import validation_tables as validation
-from separatrix_service.report.blocks import ROWS, Absent, Block
+from separatrix_service.report.blocks import ROWS, arranged
 from separatrix_service.report.formats import NAME_LENGTH, Part
 from separatrix_service.report.outcomes import has_priors
 
@@ -57,7 +56,7 @@ def contents(card: Part, analysis: Part) -> dict[str, Any]:
     names = chain(card["classes"], card["features"])
     prevalence = analysis["validation"].get("prevalence", analysis["priors"])
     return {
-        "sections": {name: _arranged(blocks) for name, blocks in sections.items()},
+        "sections": {name: arranged(blocks) for name, blocks in sections.items()},
         "verdicts": assumption_tables.verdicts(card, analysis),
         "rule": findings.rule(prevalence, analysis["decision"]),
         "has_priors": has_priors(analysis["decision"]),
@@ -65,15 +64,3 @@ def contents(card: Part, analysis: Part) -> dict[str, Any]:
         "leading": features.leading(analysis),
         "long_names": [name for name in names if len(name) > NAME_LENGTH][:ROWS],
     }
-
-
-def _arranged(blocks: Iterable[Block]) -> list[Block]:
-    """Absent parts go last, and those that share a reason give it once."""
-    present: list[Block] = []
-    titles: dict[str, list[str]] = {}
-    for block in blocks:
-        if isinstance(block, Absent):
-            titles.setdefault(block.reason, []).append(block.title)
-        else:
-            present.append(block)
-    return present + [Absent("; ".join(each), reason) for reason, each in titles.items()]

@@ -1,4 +1,4 @@
-"""Pictures of the held-out rows: ROC, calibration and predictive values."""
+"""Pictures of the rows judged: ROC, calibration, predictive values and net benefit."""
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -80,6 +80,27 @@ def predictive_values(analysis: Part, validation: Part) -> Blocks:
     )
     keys = class_keys(analysis["classes"], shown)
     yield Plot("PPV and NPV against prevalence", as_svg(axes, "predictive"), note, keys)
+
+
+def decision_curve(evaluation: Part) -> Blocks:
+    if not (curve := evaluation.get("net_benefit")):
+        yield Absent("Decision curve", "This needs a model of two classes, and rows of both.")
+        return
+    k, cuts = evaluation["classes"].index(curve["class"]), curve["threshold"]
+    axes = new_axes("Threshold posterior", "Net benefit")
+    axes.plot(cuts, curve["model"], color=style(k)["color"], linewidth=1.6)
+    axes.plot(cuts, curve["all"], "--", color=INK, linewidth=1)
+    axes.axhline(0, **GUIDE)
+    top = evaluation["prevalence"][curve["class"]] or 1
+    axes.set(xlim=(0, 1), ylim=(-0.25 * top, 1.08 * top))
+    axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    note = (
+        "Net benefit is the share of rows rightly acted on, less the false alarms weighted by the "
+        "threshold's odds. The model (solid) is worth using at thresholds where it lies above both "
+        "acting on everyone (dashed) and on no one (dotted)."
+    )
+    keys = class_keys(evaluation["classes"], [k])
+    yield Plot("Decision curve", as_svg(axes, "benefit"), note, keys)
 
 
 def _at_prevalences(limits: list[float], prevalence: float, others: list[float]) -> np.ndarray:

@@ -30,10 +30,17 @@ class Schema:
     # How the training file was written, for scoring files too short to show it themselves.
     decimal: Decimal | None = field(default=None, compare=False)
     na_values: tuple[str, ...] | None = field(default=None, compare=False)
+    # The order in which unnamed arrays hold the features, where it is not their own.
+    row_order: tuple[str, ...] | None = None
 
     @classmethod
     def numeric(cls, names: Sequence[str]) -> Self:
         return cls.from_state({"features": list(names)})
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        """The features in the order that an unnamed array gives them."""
+        return self.row_order or self.features
 
     @cached_property
     def terms(self) -> tuple[str, ...]:
@@ -63,6 +70,7 @@ class Schema:
             "levels": {name: list(levels) for name, levels in self.levels.items()},
             "target": self.target,
             "array_width": self.array_width,
+            "row_order": self.row_order and list(self.row_order),
             "decimal": self.decimal,
             "na_values": None if self.na_values is None else list(self.na_values),
         }
@@ -80,6 +88,8 @@ class Schema:
                 raise _invalid(f"{listed(names)} must be distinct, trimmed and not empty")
         if not schema.features or not schema.levels.keys() <= set(schema.features):
             raise _invalid("it needs features, with every category among them")
+        if sorted(schema.inputs) != sorted(schema.features):
+            raise _invalid("`row_order` must name each feature once")
         if any(len(levels) < 2 for levels in schema.levels.values()):
             raise _invalid("a category needs two levels")
         return schema
@@ -93,6 +103,8 @@ class Schema:
         """
         if self.na_values and not table.notation.na_values:  # JSON and tensors come without hints.
             table = table.with_options(FileOptions(na_values=list(self.na_values)))
+        if self.row_order and not table.named and self._in_model_order(table):
+            table = replace(table, names=self.row_order, named=True)
         in_order = table.names == self.features if table.named else self._in_model_order(table)
         if in_order and not table.coded and not self.levels:
             x = table.numbers
@@ -120,7 +132,7 @@ class Schema:
         raise SeparatrixError(
             "column_count",
             f"Each row has {len(table.names):,} values, but the model has {len(self.features):,} "
-            f"features: {listed(self.features)}. Send those in order, or name yours in `columns`.",
+            f"features: {listed(self.inputs)}. Send those in order, or name yours in `columns`.",
         )
 
     def _gather(self, table: Table, positions: Sequence[int | None]) -> Floats:

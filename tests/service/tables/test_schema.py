@@ -81,3 +81,9 @@ def test_state_survives_json():
 )
 def test_invalid_state_is_refused(state):
     assert refusal(Schema.from_state, state).startswith("invalid_schema")
+
+
+def test_arrays_may_have_an_order_of_their_own():
+    schema = Schema.from_state(Schema(("a", "b"), row_order=("b", "a")).to_state())
+    assert_array_equal(schema.encode(Table.from_matrix(np.array([[1, 2]])), LIMITS), [[2, 1]])
+    assert_array_equal(scored(schema, "a,b\n1,2\n"), [[1, 2]])

@@ -41,6 +41,11 @@ class ScoreOptions(FileOptions):
     id: str | None = Field(None, description="A column to copy into the answer.")
 
 
+class Paging(BaseModel):
+    offset: int = Field(0, ge=0, description="Entries to skip.")
+    limit: int = Field(100, ge=1, le=1000, description="Entries to list.")
+
+
 class NoOptions(BaseModel):
     pass
 
@@ -84,7 +89,7 @@ class OptionSet[Own: BaseModel]:
         if not given or given.keys() <= self._core.keys():
             return Options(self.defaults, given)
         own = {name: given.pop(name) for name in list(given) if name not in self._core}
-        self._refuse_unknown(own)
+        self.refuse_unknown(own)
         try:
             return Options(self._own.model_validate(own, strict=True), given)
         except ValidationError as error:
@@ -106,15 +111,21 @@ class OptionSet[Own: BaseModel]:
             for name, union in types.items()
         }
 
-    def _refuse_unknown(self, names: Iterable[str]) -> None:
+    def refuse_unknown(self, names: Iterable[str]) -> None:
         if unknown := [name for name in names if name not in self._kinds]:
+            if not self._kinds:
+                raise SeparatrixError(
+                    "unknown_option",
+                    f"{listed(unknown)} is no option here: this route takes none. Leave it out; "
+                    "a version goes in the path, as in /v1/models/NAME@1.",
+                )
             refuse_unknown(unknown, self._kinds)
 
     def _from_texts(self, texts: Texts) -> dict[str, Any]:
         gathered: dict[str, list[str]] = {}
         for name, text in texts:
             gathered.setdefault(name, []).append(text)
-        self._refuse_unknown(gathered)
+        self.refuse_unknown(gathered)
         return {name: self._from_text(name, own) for name, own in gathered.items()}
 
     def _from_text(self, name: str, texts: list[str]) -> Any:
@@ -174,4 +185,6 @@ IMPORT = OptionSet("ImportOptions", Activation, DecisionOptions)
 PREDICT = OptionSet("PredictOptions", ScoreOptions, DecisionOptions)
 EVALUATE = OptionSet("EvaluateOptions", LabelOptions, DecisionOptions)
 PREVALENCE = OptionSet("PrevalenceOptions", FileOptions)
+PAGING = OptionSet("Paging", Paging)
+NO_OPTIONS = OptionSet("NoOptions", NoOptions)
 ANALYSIS = OptionSet("AnalysisOptions", NoOptions, DecisionOptions)

@@ -20,61 +20,29 @@ class Right(IntEnum):
     FULL = 2
 
 
-# The names label metrics and logs. Whatever is not listed needs the full key.
-_ROUTES = [
-    (re.compile(pattern), name, right)
-    for pattern, name, right in [
-        (r"POST /v1/models/[^/]+/predict", "predict", Right.PREDICT),
-        (r"POST /v2/models/[^/]+(/versions/[^/]+)?/infer", "infer", Right.PREDICT),
-        (r"POST /v1/models/[^/]+/prevalence", "prevalence", Right.PREDICT),
-        (r"GET (/v2)?/health/(live|ready)", "health", Right.OPEN),
-        (r"GET /(docs|openapi\.json|static-offline-docs/[\w-][\w.-]*)", "docs", Right.OPEN),
-        (r"GET /metrics", "metrics", Right.PREDICT),
-        (r"GET /v2(/.*)?", "metadata", Right.PREDICT),
-        (r"GET /(v1/models(/[^/]+/versions)?)?", "list", Right.PREDICT),
-        (r"GET /v1/models/[^/]+", "card", Right.PREDICT),
-        (r"POST /v1/models/[^/]+", "train", Right.FULL),
-        (r"DELETE /v1/models/[^/]+", "delete", Right.FULL),
-        (r"PUT /v1/models/[^/]+/active", "activate", Right.FULL),
-        (r"POST /v1/models/[^/]+/update", "update", Right.FULL),
-        (r"POST /v1/models/[^/]+/import", "import", Right.FULL),
-        (r"POST /v1/models/[^/]+/evaluate", "evaluate", Right.FULL),
-        (r"GET /v1/models/[^/]+/analysis", "analysis", Right.FULL),
-        (r"GET /v1/models/[^/]+/report", "report", Right.FULL),
-        (r"GET /v1/models/[^/]+/export", "export", Right.FULL),
-        (r"(GET|DELETE) /v1/jobs/[^/]+", "job", Right.FULL),
-    ]
-]
-
-
-@lru_cache(maxsize=1024)
-def classify(method: str, path: str) -> tuple[str, Right]:
-    """A request's route, from a fixed set of names, and the right that it needs."""
-    line = f"{'GET' if method == 'HEAD' else method} {path}"
-    found = ((name, right) for pattern, name, right in _ROUTES if pattern.fullmatch(line))
-    return next(found, ("other", Right.FULL))
-
-
 class Access:
     def __init__(self, settings: Settings) -> None:
         keys = (settings.api_key, Right.FULL), (settings.predict_key, Right.PREDICT)
         self._keys = [(key.get_secret_value().encode(), right) for key, right in keys if key]
         self._hosts = settings.allowed_hosts
 
-    def check(self, method: str, headers: Headers, needed: Right) -> None:
+    def check(self, method: str, headers: Headers, needed: Right) -> str | None:
+        """The name of the caller's key, if the request needs one."""
+        caller = None
         if not self._keys:
             _check_host(headers.get(b"host", b"localhost"), self._hosts)
         elif needed:
-            self._check_key(headers.get(b"authorization", b""), needed)
+            caller = self._check_key(headers.get(b"authorization", b""), needed)
         if b"origin" in headers and method not in SAFE_METHODS:
             self._check_origin(headers[b"origin"], headers.get(b"host", b""))
+        return caller
 
-    def _check_key(self, authorization: bytes, needed: Right) -> None:
+    def _check_key(self, authorization: bytes, needed: Right) -> str:
         offered = authorization[7:].lstrip() if authorization[:7].lower() == b"bearer " else b""
         for key, right in self._keys:
             if hmac.compare_digest(offered, key):
                 if right >= needed:
-                    return
+                    return "api" if right is Right.FULL else "predict"
                 raise ForbiddenError(
                     "key_not_allowed", "This key may only score and read cards. Use the API key."
                 )

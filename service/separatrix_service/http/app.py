@@ -1,31 +1,29 @@
 """Put the service together."""
 
 import gc
+import pkgutil
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
+from importlib import import_module
 
 from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 from starlette.types import ASGIApp
 
 import separatrix
-from separatrix_service.http import (
-    inference_protocol,
-    job_routes,
-    model_routes,
-    operations,
-    problems,
-    scoring_routes,
-    training_routes,
-)
+from separatrix_service import http
+from separatrix_service.http import problems
+from separatrix_service.http.access import Right
 from separatrix_service.http.documentation import openapi_document
 from separatrix_service.http.guard import Guard
-from separatrix_service.http.predict import Predictor
+from separatrix_service.http.routes import Route
 from separatrix_service.jobs import Runner
 from separatrix_service.settings import Settings
 from separatrix_service.store import ModelCache, Store
 from separatrix_service.versions import Version
+
+_DOCS = ("/docs", "/openapi.json", "/static-offline-docs/{file}")  # FastAPI adds these itself.
 
 
 def create_app(settings: Settings | None = None) -> ASGIApp:
@@ -34,6 +32,7 @@ def create_app(settings: Settings | None = None) -> ASGIApp:
         title="Separatrix",
         version=separatrix.__version__,
         redoc_url=None,
+        redirect_slashes=False,  # Or DELETE .../m/$UNSET would lead to deleting all of m.
         lifespan=_lifespan,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
         swagger_ui_parameters={"validatorUrl": None},
@@ -42,13 +41,15 @@ def create_app(settings: Settings | None = None) -> ASGIApp:
     app.state.store = store = Store(settings.store)
     app.state.models = ModelCache(store, Version.from_payload, settings.cache_bytes)
     app.state.runner = Runner(settings)
-    app.state.predictor = Predictor(app, app.state.models, settings)
-    for routes in (training_routes, scoring_routes, model_routes, job_routes, operations):
-        app.include_router(routes.router)
-    app.include_router(inference_protocol.router)
+    declared = [Route("docs", f"GET {path}", Right.OPEN) for path in _DOCS]
+    for module in pkgutil.iter_modules(http.__path__, f"{http.__name__}."):
+        if module.name.endswith("_routes"):
+            routes = import_module(module.name).routes
+            app.include_router(routes.router)
+            declared += routes.declared
     problems.install(app)
-    app.openapi = partial(openapi_document, app)  # type: ignore[method-assign]
-    return Guard(app.state.predictor, settings)
+    app.openapi = partial(openapi_document, app, declared)  # type: ignore[method-assign]
+    return Guard(app, declared, settings)
 
 
 @asynccontextmanager

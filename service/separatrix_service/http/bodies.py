@@ -83,6 +83,20 @@ async def receive_upload(
     return Upload(source, texts)
 
 
+async def refuse_body(receive: Receive) -> None:
+    """For a route that takes none, where an option in a body would be silently ignored."""
+    body, more = b"", True
+    while more:
+        message = await receive()
+        body, more = (body + message.get("body", b"")).strip(), message.get("more_body", False)
+        if not (b"{}".startswith(body) or b"null".startswith(body)):
+            raise SeparatrixError(
+                "unknown_option",
+                "This route takes no body. Put any options in the query string, and a version "
+                "in the path, as in /v1/models/NAME@1.",
+            )
+
+
 async def receive_body(receive: Receive, scratch: Callable[[], Path] | None = None) -> bytes | Path:
     message = await receive()
     if not message.get("more_body", False) and "body" in message:

@@ -1,11 +1,12 @@
 """What routes ask FastAPI for."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
-import orjson
-from fastapi import Depends, Path, Request, Response
+from fastapi import Depends, Path, Request
+from pydantic import BaseModel
 
-from separatrix_service.http.bodies import receive_upload
+from separatrix_service.http.bodies import query_of, receive_upload
+from separatrix_service.options import Options
 from separatrix_service.settings import Settings
 from separatrix_service.store import Store
 from separatrix_service.uploads import Upload
@@ -35,13 +36,20 @@ async def _upload(request: Request) -> Upload:
     return await receive_upload(scope, request.receive, dict(scope["headers"]), settings)
 
 
+async def _given(request: Request) -> Options[Any]:
+    return request.scope["declared"].options.parse(query_of(request.scope))
+
+
+async def _caller(request: Request) -> str | None:
+    return request.scope["caller"]
+
+
+_Own = TypeVar("_Own", bound=BaseModel)  # FastAPI does not look into a generic `type` alias.
+Given = Annotated[Options[_Own], Depends(_given)]
+"""The query string, read as the options that the route declares."""
+Caller = Annotated[str | None, Depends(_caller)]
+"""The name of the key that was sent; None on a server without keys."""
 StoreDep = Annotated[Store, Depends(_store)]
 SettingsDep = Annotated[Settings, Depends(_settings)]
 VersionDep = Annotated[Version, Depends(_version)]
 UploadDep = Annotated[Upload, Depends(_upload)]
-
-
-def json_response(content: Any, status: int = 200, **headers: str) -> Response:
-    """The content is plain data already, so FastAPI's validation and encoding are skipped."""
-    body = orjson.dumps(content, option=orjson.OPT_SERIALIZE_NUMPY)
-    return Response(body, status, headers, "application/json")

@@ -5,7 +5,7 @@ from typing import Any
 from fastapi import FastAPI
 from fastapi.openapi.utils import get_openapi
 
-from separatrix_service import options
+from separatrix_service.http.routes import Route
 from separatrix_service.options import OptionSet
 from separatrix_service.tables import Format
 
@@ -46,32 +46,31 @@ _FORM = {
         "options": {"type": "string", "description": "Options as a JSON object.", "example": "{}"},
     },
 }
-# Describing options is slow, so routes carry only this marker until the document is asked for.
-_MARKER = "x-separatrix-options"
 
 
-def _posted(name: str, example: dict[str, Any]) -> dict[str, Any]:
+def table_body(example: dict[str, Any]) -> dict[str, Any]:
+    """A table in any format, as `Routes.declare` takes it."""
     files = {format.value: {"schema": _FILE} for format in Format if format is not Format.JSON}
     table = _TABLE | (_LABELS if "labels" in example else {})
     schema = {"type": "object", "required": ["rows"], "properties": table}
-    content = {
-        Format.JSON.value: {"schema": schema, "example": example},
-        "multipart/form-data": {"schema": _FORM},
-    }
-    return {_MARKER: name, "requestBody": {"required": True, "content": content | files}}
+    return (
+        json_body(schema=schema, example=example)
+        | {"multipart/form-data": {"schema": _FORM}}
+        | files
+    )
 
 
-def _json_body(**media: Any) -> dict[str, Any]:
-    return {"requestBody": {"required": True, "content": {"application/json": media}}}
+def json_body(**media: Any) -> dict[str, Any]:
+    """JSON with this `schema` and `example`, as `Routes.declare` takes it."""
+    return {"application/json": media}
 
 
-TRAIN = _posted("TRAIN", _LABELLED | {"method": "lda"})
-UPDATE = _posted("UPDATE", {"rows": [[5.2, 122], [7.3, 144]], "labels": ["healthy", "sick"]})
-PREDICT = _posted("PREDICT", {"rows": [[6.2, 133]], "columns": _COLUMNS, "priors": {"sick": 0.01}})
-EVALUATE = _posted("EVALUATE", _LABELLED | {"priors": {"sick": 0.01}})
-PREVALENCE = _posted("PREVALENCE", {"rows": _HEALTHY * 5 + _SICK})
-ANALYSIS = {_MARKER: "ANALYSIS"}
-ACTIVATE = _json_body(
+TRAIN = table_body(_LABELLED | {"method": "lda"})
+UPDATE = table_body({"rows": [[5.2, 122], [7.3, 144]], "labels": ["healthy", "sick"]})
+PREDICT = table_body({"rows": [[6.2, 133]], "columns": _COLUMNS, "priors": {"sick": 0.01}})
+EVALUATE = table_body(_LABELLED | {"priors": {"sick": 0.01}})
+PREVALENCE = table_body({"rows": _HEALTHY * 5 + _SICK})
+ACTIVATE = json_body(
     schema={
         "type": "object",
         "required": ["version"],
@@ -79,7 +78,7 @@ ACTIVATE = _json_body(
     },
     example={"version": 1},
 )
-IMPORT = {_MARKER: "IMPORT"} | _json_body(
+IMPORT = json_body(
     schema={"type": "object"},
     examples={
         "Summary statistics": {
@@ -100,26 +99,16 @@ IMPORT = {_MARKER: "IMPORT"} | _json_body(
         },
     },
 )
-TABLE_ANSWERS: dict[int | str, dict[str, Any]] = {
-    200: {
-        "description": "JSON, or the table that `Accept` asks for, with the version in the "
-        "header Separatrix-Version.",
-        "content": {
-            format.value: {"schema": _FILE}
-            for format in (Format.CSV, Format.TSV, Format.ARROW, Format.PARQUET)
-        },
-    }
-}
 
 
-def openapi_document(app: FastAPI) -> dict[str, Any]:
+def openapi_document(app: FastAPI, routes: list[Route]) -> dict[str, Any]:
     if app.openapi_schema is None:
         document = get_openapi(
             title=app.title, version=app.version, description=INTRODUCTION, routes=app.routes
         )
+        options = {route.name: route.options for route in routes}
         for operation in (op for path in document["paths"].values() for op in path.values()):
-            if name := operation.pop(_MARKER, None):
-                _describe_options(operation, getattr(options, name))
+            _describe_options(operation, options[operation["operationId"]])
         document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
         document["security"] = [{}, {"key": []}]
         app.openapi_schema = document

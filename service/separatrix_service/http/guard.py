@@ -1,4 +1,4 @@
-"""The one layer around the whole app: access, body size, request id, errors, metrics and log.
+"""The one layer around the app: access, options, body size, request id, errors, metrics and log.
 
 Every scored row pays for it, so it is plain ASGI and does little until something goes wrong.
 """
@@ -8,15 +8,18 @@ import logging
 import re
 import secrets
 from asyncio import CancelledError
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Iterable
 from time import perf_counter
 
+from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from separatrix_service.errors import BusyError
-from separatrix_service.http.access import SAFE_METHODS, Access, Headers, Right, classify
+from separatrix_service.http.access import SAFE_METHODS, Access, Headers, Right
+from separatrix_service.http.bodies import query_of, refuse_body
 from separatrix_service.http.metrics import record_request
 from separatrix_service.http.problems import problem_response
+from separatrix_service.http.routes import UNKNOWN, Route, finder
 from separatrix_service.jobs.pool import STOPPING
 from separatrix_service.logs import log
 from separatrix_service.settings import Settings
@@ -27,10 +30,11 @@ _JSON_TYPES = (b"application/json", b"application/x-www-form-urlencoded")
 
 
 class Guard:
-    """`Guard(app, settings)` is the ASGI app to serve. Any error from `app` becomes a problem."""
+    """The ASGI app to serve. It holds requests to their `routes`, and makes errors problems."""
 
-    def __init__(self, app: ASGIApp, settings: Settings) -> None:
+    def __init__(self, app: ASGIApp, routes: Iterable[Route], settings: Settings) -> None:
         self.app = app
+        self._find = finder(routes)
         self._settings = settings
         self._access = Access(settings)
         self._always_allowed_bytes = min(settings.max_body_bytes, settings.max_json_bytes)
@@ -45,14 +49,14 @@ class Guard:
         started = perf_counter()
         headers: Headers = dict(scope["headers"])
         method = scope["method"]
-        route, needed = classify(method, scope["path"])
+        route, parts = self._find(method, scope["path"])
+        scope["declared"] = route
         request_id = headers.get(b"x-request-id")
         if request_id is None or not _is_request_id(request_id):
             request_id = self._id_format % next(self._serial)
         status = 0
         fault = None
 
-        # Quoted, since annotations are evaluated each time that a function is defined.
         def stamped(message: Message) -> Awaitable[None]:
             nonlocal status
             if not status:
@@ -63,12 +67,27 @@ class Guard:
             return send(message)
 
         try:
-            self._access.check(method, headers, needed)
+            scope["caller"] = self._access.check(method, headers, route.right)
             if (length := headers.get(b"content-length")) is None:
                 receive = self._counting(receive, headers)
             elif int(length) > self._always_allowed_bytes:
                 self._check_size(int(length), headers)
-            await self.app(scope, receive, stamped)
+            if scope["query_string"] and route is not UNKNOWN:
+                route.options.refuse_unknown(name for name, _ in query_of(scope))
+            if (
+                not route.takes_body
+                and route is not UNKNOWN
+                and (length or b"transfer-encoding" in headers)
+            ):
+                await refuse_body(receive)
+            if route.direct:
+                scope["app"] = self.app
+                body, fields = await route.direct(Request(scope, receive), *parts)
+                fields.append((b"content-length", b"%d" % len(body)))
+                await stamped({"type": "http.response.start", "status": 200, "headers": fields})
+                await send({"type": "http.response.body", "body": body})
+            else:
+                await self.app(scope, receive, stamped)
         except CancelledError:  # The time to drain is over; uvicorn by itself would answer 500.
             if not status:
                 await problem_response(scope, BusyError(*STOPPING))(scope, receive, stamped)
@@ -81,12 +100,12 @@ class Guard:
                 await response(scope, receive, stamped)
 
         seconds = perf_counter() - started
-        record_request(route, status, seconds)
+        record_request(route.name, status, seconds)
         if (
             status >= 400
             or fault
             or self._access_log
-            or (needed is _FULL and method not in SAFE_METHODS)
+            or (route.right is _FULL and method not in SAFE_METHODS)
         ):
             _log(scope, request_id, status, seconds, fault)
 

@@ -2,13 +2,14 @@
 
 from typing import Any
 
-from fastapi import APIRouter, Request, Response
+from fastapi import Request, Response
 from pydantic import BaseModel, Field
 
-from separatrix_service.http.problems import problems
+from separatrix_service.http.access import Right
+from separatrix_service.http.routes import Routes
 from separatrix_service.jobs.records import Job, Status
 
-router = APIRouter(prefix="/v1/jobs", tags=["Jobs"])
+routes = Routes("Jobs", refusals=(404, 409))
 
 
 class JobView(BaseModel, from_attributes=True):
@@ -24,17 +25,17 @@ class JobView(BaseModel, from_attributes=True):
 
 def accepted(job: Job) -> Response:
     """The 202 that answers the request which started `job`."""
-    headers = {"location": f"{router.prefix}/{job.id}", "preference-applied": "respond-async"}
+    headers = {"location": f"/v1/jobs/{job.id}", "preference-applied": "respond-async"}
     return Response(JobView.model_validate(job).model_dump_json(), 202, headers, "application/json")
 
 
-@router.get("/{job_id}", responses=problems(404, 409, 422))
+@routes.declare("GET /v1/jobs/{job_id}", Right.FULL, answer=JobView)
 def read_job(job_id: str, request: Request) -> JobView:
     """A job's progress, and then its result. Any worker or replica can answer."""
     return JobView.model_validate(request.app.state.runner.jobs.get(job_id))
 
 
-@router.delete("/{job_id}", responses=problems(404, 409, 422, 507))
+@routes.declare("DELETE /v1/jobs/{job_id}", Right.FULL, answer=JobView, refusals=[507])
 def cancel_job(job_id: str, request: Request) -> JobView:
     """Cancel a job. After a 200 it stores nothing; a 409 says that it is too late."""
     return JobView.model_validate(request.app.state.runner.jobs.cancel(job_id))

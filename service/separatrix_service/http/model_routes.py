@@ -1,67 +1,59 @@
 """Routes that list, describe, export, promote and delete versions."""
 
 from asyncio import to_thread
-from typing import Annotated, Any
+from typing import Any
 
-from fastapi import APIRouter, Query, Request, Response
-from fastapi.responses import HTMLResponse
+from fastapi import Request, Response
 
 from separatrix import SeparatrixError
 from separatrix_service.http import documentation
+from separatrix_service.http.access import Right
 from separatrix_service.http.bodies import receive_body
 from separatrix_service.http.dependencies import (
+    Given,
     Name,
     Ref,
     SettingsDep,
     StoreDep,
     VersionDep,
-    json_response,
 )
-from separatrix_service.http.problems import problems
+from separatrix_service.http.replies import json_response
+from separatrix_service.http.routes import Routes
 from separatrix_service.http.shapes import ModelCard, ModelList, VersionList
+from separatrix_service.options import PAGING, Paging
 from separatrix_service.store import Page, check_name
 from separatrix_service.tables import decode_json
 
 BRIEF = ("name", "version", "active", "created", "method", "error", "updated_from")
 HEADLINES = ("method", "accuracy", "kappa", "auc", "log_loss")
 
-router = APIRouter(tags=["Models"], responses=problems(404, 409, 422))
-Offset = Annotated[int, Query(ge=0, description="Entries to skip.")]
-Limit = Annotated[int, Query(ge=1, le=1000, description="Entries to list.")]
+routes = Routes("Models", refusals=(404, 409))
 
 
-@router.get("/", response_class=HTMLResponse)
-def index(store: StoreDep, offset: Offset = 0, limit: Limit = 100) -> str:
-    """A page that lists the models and links to their reports."""
-    from separatrix_service.report import render_index
-
-    page = store.models(offset, limit)
-    return render_index(page.items, page.total, offset, limit)
-
-
-@router.get("/v1/models", response_model=ModelList)
-def list_models(store: StoreDep, offset: Offset = 0, limit: Limit = 100) -> Response:
+@routes.declare("GET /v1/models", Right.PREDICT, PAGING, answer=ModelList)
+def list_models(store: StoreDep, given: Given[Paging]) -> Response:
     """The models by name, each with a summary of its active version."""
-    return _listing("models", store.models(offset, limit), offset, limit)
+    return _listing("models", store.models(given.own.offset, given.own.limit), given.own)
 
 
-@router.get("/v1/models/{ref}", response_model=ModelCard)
+@routes.declare("GET /v1/models/{ref}", Right.PREDICT, answer=ModelCard)
 def read_card(ref: Ref, store: StoreDep) -> Response:
     """The model card: what was fitted, how well it validated, and what to know about it."""
     return json_response(store.card(ref))
 
 
-@router.get("/v1/models/{name}/versions", response_model=VersionList)
-def list_versions(name: Name, store: StoreDep, offset: Offset = 0, limit: Limit = 100) -> Response:
+@routes.declare("GET /v1/models/{name}/versions", Right.PREDICT, PAGING, answer=VersionList)
+def list_versions(name: Name, store: StoreDep, given: Given[Paging]) -> Response:
     """A model's history, oldest first."""
-    return _listing("versions", store.versions(name, offset, limit), offset, limit)
+    return _listing("versions", store.versions(name, given.own.offset, given.own.limit), given.own)
 
 
-@router.put(
-    "/v1/models/{name}/active",
-    response_model=ModelCard,
-    responses=problems(400, 413, 507),
-    openapi_extra=documentation.ACTIVATE,
+@routes.declare(
+    "PUT /v1/models/{name}/active",
+    Right.FULL,
+    body=documentation.ACTIVATE,
+    answer=ModelCard,
+    refusals=[507],
 )
 async def activate(
     name: Name, request: Request, store: StoreDep, settings: SettingsDep
@@ -77,24 +69,25 @@ async def activate(
     raise SeparatrixError("invalid_version", 'Send the version to activate, as {"version": 2}.')
 
 
-@router.delete("/v1/models/{ref}", status_code=204, responses=problems(507))
+@routes.declare("DELETE /v1/models/{ref}", Right.FULL, status=204, refusals=[507])
 def delete(ref: Ref, store: StoreDep) -> None:
     """Delete a whole model, or one inactive version. No version number is used again."""
     store.delete(ref)
 
 
-@router.get("/v1/models/{ref}/export", response_model=dict[str, Any])
+@routes.declare("GET /v1/models/{ref}/export", Right.FULL, answer=dict[str, Any])
 def export(version: VersionDep) -> Response:
     """The model as portable JSON, which `import` turns back into the same model."""
     return json_response(version.export())
 
 
-def _listing(key: str, page: Page, offset: int, limit: int) -> Response:
+def _listing(key: str, page: Page, paging: Paging) -> Response:
     entries = []
     for card in page.items:
         entry = {name: card[name] for name in BRIEF if name in card}
         if validation := card.get("validation"):
             entry["validation"] = {name: validation[name] for name in HEADLINES}
         entries.append(entry)
-    following = offset + limit if offset + limit < page.total else None
+    end = paging.offset + paging.limit
+    following = end if end < page.total else None
     return json_response({key: entries, "total": page.total, "next_offset": following})

@@ -1,76 +1,123 @@
 """Routes that put questions to a version."""
 
+import json
+from asyncio import to_thread
 from typing import Any
 
-from fastapi import APIRouter, Request, Response
+from fastapi import Request, Response
 from fastapi.responses import HTMLResponse
 
 from separatrix_service import scoring
 from separatrix_service.http import documentation
-from separatrix_service.http.bodies import query_of
+from separatrix_service.http.access import Right
+from separatrix_service.http.bodies import receive_upload
 from separatrix_service.http.dependencies import (
+    Given,
     Ref,
     SettingsDep,
     StoreDep,
     UploadDep,
     VersionDep,
-    json_response,
 )
-from separatrix_service.http.problems import problems
+from separatrix_service.http.metrics import record_decisions
+from separatrix_service.http.replies import Reply, json_response, preferred
+from separatrix_service.http.routes import Routes
 from separatrix_service.http.shapes import Answer, Evaluation, Prevalence
-from separatrix_service.options import ANALYSIS
+from separatrix_service.limits import Limits
+from separatrix_service.options import ANALYSIS, EVALUATE, PREDICT, PREVALENCE, NoOptions
+from separatrix_service.scoring import Scored, score
+from separatrix_service.tables import Format, write_table
+from separatrix_service.uploads import Upload
+from separatrix_service.versions import Version
 
 REPORT_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
+TABLE_FORMATS = (Format.CSV, Format.TSV, Format.ARROW, Format.PARQUET)
+_JSON = Format.JSON
+_JSON_TYPE = (b"content-type", b"application/json")
 
-router = APIRouter(prefix="/v1/models/{ref}", tags=["Scoring"], responses=problems(404, 409, 422))
-_POSTED = problems(400, 413, 415)
+routes = Routes("Scoring", refusals=(404, 409, 413, 503))
 
 
-@router.post(
-    "/predict",
-    response_model=Answer,
-    responses=documentation.TABLE_ANSWERS | _POSTED,
-    openapi_extra=documentation.PREDICT,
+@routes.declare(
+    "POST /v1/models/{ref}/predict",
+    Right.PREDICT,
+    PREDICT,
+    body=documentation.PREDICT,
+    answer=Answer,
+    media=TABLE_FORMATS,
+    direct=True,
 )
-async def predict(ref: Ref, request: Request) -> Response:
+async def predict(request: Request, ref: Ref) -> Reply:
     """Score rows, under the stored decision options or those of this request."""
-    body, headers = await request.app.state.predictor.reply(ref, request.scope, request.receive)
-    return Response(body, headers={name.decode(): value.decode() for name, value in headers})
+    scope = request.scope
+    state, headers = scope["app"].state._state, dict(scope["headers"])
+    models, limits = state["models"], state["settings"]
+    version = models.peek(ref) or await to_thread(models.get, ref)
+    upload = await receive_upload(scope, request.receive, headers, limits)
+    source = upload.source
+    format = preferred(headers.get(b"accept", b"").decode("latin-1"), _JSON, *TABLE_FORMATS)
+    if source.format is _JSON and format is _JSON and source.size <= version.light_bytes:
+        scored, reply = _answer(version, upload, format, limits)
+    else:
+        scored, reply = await to_thread(_answer, version, upload, format, limits)
+    record_decisions(version.name, version.model.classes, scored.answer.decided)
+    return reply
 
 
-@router.post(
-    "/evaluate", response_model=Evaluation, responses=_POSTED, openapi_extra=documentation.EVALUATE
+def _answer(
+    version: Version, upload: Upload, format: Format, limits: Limits
+) -> tuple[Scored, Reply]:
+    options, table = upload.read(PREDICT, limits, version.scoring_hints)
+    scored = score(version, table, options, limits)
+    if format is _JSON:
+        return scored, Reply(scored.to_json(), [_JSON_TYPE])
+    text = format in (Format.CSV, Format.TSV)
+    headers = {
+        "content-type": f"{format}; charset=utf-8" if text else format,
+        "separatrix-model": version.name,
+        "separatrix-version": str(version.number),
+    }
+    if warnings := scored.answer.warnings:
+        # ASCII JSON, so that no name can break the header; short, as proxies limit its size.
+        told = [{"code": code, "message": message[:150]} for code, message in warnings]
+        headers["separatrix-warnings"] = json.dumps(told)
+    body = write_table(scored.to_columns(mark_incomplete=True), format)
+    return scored, Reply(body, [(name.encode(), value.encode()) for name, value in headers.items()])
+
+
+@routes.declare(
+    "POST /v1/models/{ref}/evaluate",
+    Right.FULL,
+    EVALUATE,
+    body=documentation.EVALUATE,
+    answer=Evaluation,
 )
 def evaluate(version: VersionDep, upload: UploadDep, settings: SettingsDep) -> Response:
     """Metrics on labelled rows. Given `priors`, rates are weighted to that prevalence."""
     return json_response(scoring.evaluation(version, upload, settings))
 
 
-@router.post(
-    "/prevalence",
-    response_model=Prevalence,
-    responses=_POSTED,
-    openapi_extra=documentation.PREVALENCE,
+@routes.declare(
+    "POST /v1/models/{ref}/prevalence",
+    Right.PREDICT,
+    PREVALENCE,
+    body=documentation.PREVALENCE,
+    answer=Prevalence,
 )
 def prevalence(version: VersionDep, upload: UploadDep, settings: SettingsDep) -> Response:
     """The class shares of unlabelled rows, by maximum likelihood, with 95% intervals."""
     return json_response(scoring.prevalence(version, upload, settings))
 
 
-@router.get("/analysis", response_model=dict[str, Any], openapi_extra=documentation.ANALYSIS)
-def analysis(version: VersionDep, request: Request) -> Response:
+@routes.declare("GET /v1/models/{ref}/analysis", Right.FULL, ANALYSIS, answer=dict[str, Any])
+def analysis(version: VersionDep, given: Given[NoOptions]) -> Response:
     """The statistical study. A part that cannot be computed has `error`, and spares the rest."""
-    return json_response(scoring.analysis(version, ANALYSIS.parse(query_of(request.scope)).core))
+    return json_response(scoring.analysis(version, given.core))
 
 
-@router.get(
-    "/report",
-    response_class=HTMLResponse,
-    responses=problems(413, 503),
-    openapi_extra=documentation.ANALYSIS,
-)
-async def report(ref: Ref, request: Request, store: StoreDep) -> Response:
+@routes.declare("GET /v1/models/{ref}/report", Right.FULL, ANALYSIS, media=["text/html"])
+async def report(ref: Ref, given: Given[NoOptions], request: Request, store: StoreDep) -> Response:
     """The study as one self-contained page."""
-    decision, pinned = ANALYSIS.parse(query_of(request.scope)).core, str(store.resolve(ref))
-    page = await request.app.state.runner.run_brief(scoring.report, store.root, pinned, decision)
+    pinned = str(store.resolve(ref))
+    page = await request.app.state.runner.run_brief(scoring.report, store.root, pinned, given.core)
     return HTMLResponse(page, headers={"content-security-policy": REPORT_POLICY})

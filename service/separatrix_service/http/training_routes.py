@@ -5,23 +5,25 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import Annotated
 
-from fastapi import APIRouter, Header, Request, Response
+from fastapi import Header, Request, Response
 
 import separatrix
 from separatrix import LimitError
 from separatrix_service import training
 from separatrix_service.http import documentation
+from separatrix_service.http.access import Right
 from separatrix_service.http.bodies import SPOOL_BYTES, receive_upload
-from separatrix_service.http.dependencies import Name, Ref, json_response
+from separatrix_service.http.dependencies import Name, Ref
 from separatrix_service.http.job_routes import JobView, accepted
 from separatrix_service.http.metrics import record_training
-from separatrix_service.http.problems import problems
+from separatrix_service.http.replies import json_response
+from separatrix_service.http.routes import Routes
 from separatrix_service.http.shapes import ModelCard
 from separatrix_service.limits import Limits
-from separatrix_service.options import TRAIN
+from separatrix_service.options import IMPORT, TRAIN, UPDATE
 from separatrix_service.store import Card, check_name
 from separatrix_service.tables import Format
 from separatrix_service.training import Order, TooHeavyError
@@ -31,12 +33,8 @@ LIGHT_LIMITS = {"max_cells": 250_000, "max_inflated_bytes": 8 * SPOOL_BYTES}
 # Threads of their own, so that a burst of small fits cannot take those that scoring uses.
 _light_threads = ThreadPoolExecutor(2, thread_name_prefix="light-fits")
 
-router = APIRouter(
-    prefix="/v1/models",
-    tags=["Training"],
-    responses={202: {"model": JobView, "description": "Accepted as a job."}}
-    | problems(400, 404, 409, 413, 415, 422, 503, 507),
-)
+routes = Routes("Training", refusals=(404, 409, 503, 507))
+_adds_version = partial(routes.declare, answer=ModelCard, status=201, also={202: JobView})
 Key = Annotated[
     str | None,
     Header(description="Repeating a request with this key returns the first one's version."),
@@ -44,9 +42,7 @@ Key = Annotated[
 Prefer = Annotated[str | None, Header(description="`respond-async` answers 202 with a job.")]
 
 
-@router.post(
-    "/{name}", status_code=201, response_model=ModelCard, openapi_extra=documentation.TRAIN
-)
+@_adds_version("POST /v1/models/{name}", Right.FULL, TRAIN, body=documentation.TRAIN)
 async def train(
     name: Name, request: Request, idempotency_key: Key = None, prefer: Prefer = None
 ) -> Response:
@@ -54,9 +50,7 @@ async def train(
     return await _add_version(training.train, check_name(name), request, idempotency_key, prefer)
 
 
-@router.post(
-    "/{ref}/update", status_code=201, response_model=ModelCard, openapi_extra=documentation.UPDATE
-)
+@_adds_version("POST /v1/models/{ref}/update", Right.FULL, UPDATE, body=documentation.UPDATE)
 async def update(
     ref: Ref, request: Request, idempotency_key: Key = None, prefer: Prefer = None
 ) -> Response:
@@ -65,9 +59,7 @@ async def update(
     return await _add_version(training.update, ref, request, idempotency_key, prefer)
 
 
-@router.post(
-    "/{name}/import", status_code=201, response_model=ModelCard, openapi_extra=documentation.IMPORT
-)
+@_adds_version("POST /v1/models/{name}/import", Right.FULL, IMPORT, body=documentation.IMPORT)
 async def import_model(
     name: Name, request: Request, idempotency_key: Key = None, prefer: Prefer = None
 ) -> Response:
@@ -104,7 +96,7 @@ async def _add_version(
         record_training("failed")
         raise
     record_training("succeeded")
-    return json_response(card, 201, location=f"{router.prefix}/{card['name']}@{card['version']}")
+    return json_response(card, 201, location=f"/v1/models/{card['name']}@{card['version']}")
 
 
 async def _if_light(work: Callable[[Order], Card], order: Order) -> Card | None:

@@ -8,13 +8,21 @@ from fastapi import FastAPI, Request
 from prometheus_client.parser import text_string_to_metric_families
 from pydantic import BaseModel
 
-from separatrix_service.http import metrics, operations, problems
+from separatrix_service.http import metrics, operation_routes, problems
+from separatrix_service.http.access import Right
+from separatrix_service.http.app import create_app
 from separatrix_service.http.guard import Guard
+from separatrix_service.http.routes import Route
 from separatrix_service.logs import JsonFormatter
 from separatrix_service.settings import Settings
 
 pytestmark = pytest.mark.anyio
 KEYS = {"api_key": "full-secret", "predict_key": "predict-secret"}
+DECLARED = [
+    *operation_routes.routes.declared,
+    Route("card", "GET /v1/models/{ref}", Right.PREDICT),
+    Route("predict", "POST /v1/models/{ref}/predict", Right.PREDICT, takes_body=True),
+]
 
 
 @pytest.fixture
@@ -31,7 +39,7 @@ def guarded(app=None, **settings):
     if app is None:
         app = FastAPI()
         problems.install(app)
-        app.include_router(operations.router)
+        app.include_router(operation_routes.routes.router)
 
         @app.put("/v1/models/m/active")
         def activate(choice: Choice):
@@ -41,7 +49,7 @@ def guarded(app=None, **settings):
         async def measure(request: Request):
             return len(await request.body())
 
-    transport = httpx.ASGITransport(Guard(app, Settings(**settings)))
+    transport = httpx.ASGITransport(Guard(app, DECLARED, Settings(**settings)))
     return httpx.AsyncClient(transport=transport, base_url="http://localhost:8000")
 
 
@@ -64,14 +72,16 @@ def guarded(app=None, **settings):
         ("GET /v1/models/m/export", [401, 401, 403, 200]),
         ("GET /v1/models/m/report", [401, 401, 403, 200]),
         ("GET /v1/jobs/1", [401, 401, 403, 200]),
-        ("GET /unknown", [401, 401, 403, 404]),
+        ("GET /unknown", [401, 401, 403, 200]),
     ],
 )
-async def test_what_each_key_may_do(request_line, statuses):
-    client = guarded(**KEYS)
+async def test_what_each_key_may_do(request_line, statuses, tmp_path):
+    """Here 200 stands for any answer that the key let through."""
+    transport = httpx.ASGITransport(create_app(Settings(store=tmp_path, **KEYS)))
+    client = httpx.AsyncClient(transport=transport, base_url="http://localhost")
     offers = [{}, *({"authorization": f"Bearer {key}-secret"} for key in ("x", "predict", "full"))]
     answers = [await client.request(*request_line.split(), headers=offer) for offer in offers]
-    assert [answer.status_code for answer in answers] == statuses
+    assert [a.status_code if a.status_code in (401, 403) else 200 for a in answers] == statuses
 
 
 @pytest.mark.parametrize(

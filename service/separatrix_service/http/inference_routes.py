@@ -2,19 +2,23 @@
 
 import json
 from asyncio import to_thread
+from functools import partial
 from typing import Annotated, Any
 
 import numpy as np
-from fastapi import APIRouter, Path, Request, Response
+from fastapi import Path, Request
 from numpy.typing import NDArray
 
 import separatrix
 from separatrix import Model, SeparatrixError, listed
-from separatrix_service.http import operations, tensors
+from separatrix_service.http import operation_routes, tensors
+from separatrix_service.http.access import Right
 from separatrix_service.http.bodies import receive_body
 from separatrix_service.http.dependencies import Name, StoreDep
+from separatrix_service.http.documentation import json_body
 from separatrix_service.http.metrics import record_decisions
-from separatrix_service.http.problems import problems
+from separatrix_service.http.replies import Reply
+from separatrix_service.http.routes import Routes
 from separatrix_service.limits import Limits
 from separatrix_service.options import PREDICT
 from separatrix_service.scoring import score
@@ -31,53 +35,47 @@ _EXAMPLE = {
         {"name": "priors", "shape": [2], "datatype": "FP64", "data": [0.99, 0.01]},
     ]
 }
-_BINARY = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
-_INFER: dict[str, Any] = {
-    "response_model": dict[str, Any],
-    "responses": {200: {"content": _BINARY}} | problems(400, 413, v2=True),
-    "openapi_extra": {
-        "requestBody": {
-            "required": True,
-            "content": {"application/json": {"schema": {"type": "object"}, "example": _EXAMPLE}},
-        }
-    },
-}
 Number = Annotated[str, Path(description="A version's number.", examples=["1"])]
 
-router = APIRouter(
-    prefix="/v2", tags=["Open Inference Protocol"], responses=problems(404, 409, 422, v2=True)
+routes = Routes("Open Inference Protocol", refusals=(404, 409, 503))
+_describes = partial(routes.declare, answer=dict[str, Any])
+_infers = partial(
+    _describes,
+    body=json_body(schema={"type": "object"}, example=_EXAMPLE),
+    media=["application/octet-stream"],
+    direct=True,
 )
 
 
-@router.get("")
+@_describes("GET /v2", Right.PREDICT)
 async def server_metadata() -> dict[str, Any]:
     extensions = ["binary_tensor_data"]
     return {"name": "separatrix", "version": separatrix.__version__, "extensions": extensions}
 
 
-@router.get("/health/live")
+@_describes("GET /v2/health/live", Right.OPEN)
 async def server_live() -> dict[str, bool]:
     return {"live": True}
 
 
-@router.get("/health/ready", responses=problems(503, v2=True))
+@_describes("GET /v2/health/ready", Right.OPEN)
 async def server_ready(request: Request) -> dict[str, bool]:
-    await operations.ready(request)
+    await operation_routes.ready(request)
     return {"ready": True}
 
 
-@router.get("/models/{name}/ready")
+@_describes("GET /v2/models/{name}/ready", Right.PREDICT)
 def model_ready(name: Name, request: Request) -> dict[str, Any]:
     """Loads the active version, and answers 200 if it can score."""
     return {"name": request.app.state.models.get(name).name, "ready": True}
 
 
-@router.get("/models/{name}/versions/{number}/ready")
+@_describes("GET /v2/models/{name}/versions/{number}/ready", Right.PREDICT)
 def version_ready(name: Name, number: Number, request: Request) -> dict[str, Any]:
     return model_ready(f"{name}@{number}", request)
 
 
-@router.get("/models/{name}")
+@_describes("GET /v2/models/{name}", Right.PREDICT)
 def model_metadata(name: Name, request: Request, store: StoreDep) -> dict[str, Any]:
     """The tensors' shapes. `parameters` names their columns, as JSON text."""
     version: Version = request.app.state.models.get(name)
@@ -100,15 +98,15 @@ def model_metadata(name: Name, request: Request, store: StoreDep) -> dict[str, A
     }
 
 
-@router.get("/models/{name}/versions/{number}")
+@_describes("GET /v2/models/{name}/versions/{number}", Right.PREDICT)
 def version_metadata(
     name: Name, number: Number, request: Request, store: StoreDep
 ) -> dict[str, Any]:
     return model_metadata(f"{name}@{number}", request, store)
 
 
-@router.post("/models/{name}/infer", **_INFER)
-async def infer(name: Name, request: Request) -> Response:
+@_infers("POST /v2/models/{name}/infer", Right.PREDICT)
+async def infer(request: Request, name: Name) -> Reply:
     """Score the input `x`, (rows, features), under the optional input `priors`.
 
     `priors` is (classes) or (rows, classes), in the order of the model's classes. Other decision
@@ -124,9 +122,9 @@ async def infer(name: Name, request: Request) -> Response:
     return response
 
 
-@router.post("/models/{name}/versions/{number}/infer", **_INFER)
-async def infer_with_version(name: Name, number: Number, request: Request) -> Response:
-    return await infer(f"{name}@{number}", request)
+@_infers("POST /v2/models/{name}/versions/{number}/infer", Right.PREDICT)
+async def infer_version(request: Request, name: Name, number: Number) -> Reply:
+    return await infer(request, f"{name}@{number}")
 
 
 def _described(name: str, datatype: str, *widths: int) -> dict[str, Any]:
@@ -135,7 +133,7 @@ def _described(name: str, datatype: str, *widths: int) -> dict[str, Any]:
 
 def _answer(
     version: Version, body: bytes, json_length: str | None, limits: Limits
-) -> tuple[NDArray[Any], Response]:
+) -> tuple[NDArray[Any], Reply]:
     request, inputs = tensors.read_request(body, json_length, limits)
     if "x" not in inputs or inputs.keys() - {"x", "priors"}:
         raise SeparatrixError(
@@ -166,7 +164,7 @@ def _answer(
             for name in answer.outputs
         },
     )
-    return answer.decided, Response(content, headers=headers)
+    return answer.decided, Reply(content, [(k.encode(), v.encode()) for k, v in headers.items()])
 
 
 def _table(x: NDArray[Any]) -> Table:

@@ -2,22 +2,23 @@
 
 import os
 
-from fastapi import APIRouter, Request, Response
+from fastapi import Request, Response
 
 from separatrix_service.errors import BusyError
 from separatrix_service.http import metrics
-from separatrix_service.http.problems import problems
+from separatrix_service.http.access import Right
+from separatrix_service.http.routes import Routes
 
-router = APIRouter(tags=["Operations"])
+routes = Routes("Operations")
 
 
-@router.get("/health/live")
+@routes.declare("GET /health/live", Right.OPEN, answer=dict[str, str])
 async def live() -> dict[str, str]:
     """Answers while the server runs. Needs no key."""
     return {"status": "live"}
 
 
-@router.get("/health/ready", responses=problems(503))
+@routes.declare("GET /health/ready", Right.OPEN, answer=dict[str, str], refusals=[503])
 async def ready(request: Request) -> dict[str, str]:
     """Answers 200 while the store can be read. Needs no key."""
     if not os.access(request.app.state.store.root, os.R_OK | os.X_OK):
@@ -25,11 +26,7 @@ async def ready(request: Request) -> dict[str, str]:
     return {"status": "ready"}
 
 
-@router.get(
-    "/metrics",
-    response_class=Response,
-    responses={200: {"content": {"text/plain": {"schema": {"type": "string"}}}}} | problems(),
-)
-def prometheus_metrics() -> Response:
+@routes.declare("GET /metrics", Right.PREDICT, media=["text/plain"])
+def read_metrics() -> Response:
     """Counters and latencies, summed over this server's workers."""
     return Response(metrics.exposition(), media_type=metrics.MEDIA_TYPE)

@@ -1,0 +1,113 @@
+"""How a route is declared: once, with the right that it needs and the options that it takes.
+
+The guard enforces a declaration, and OpenAPI describes it.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from fastapi import APIRouter, Response
+
+from separatrix_service.http.access import Right
+from separatrix_service.http.problems import problems
+from separatrix_service.options import NO_OPTIONS, OptionSet
+
+type Endpoint = Callable[..., Any]
+_FILE = {"schema": {"type": "string", "format": "binary"}}
+_TEXT = {"schema": {"type": "string"}}
+
+
+@dataclass(frozen=True, slots=True)
+class Route:
+    name: str
+    """Its function's name, which labels it in metrics, traces and OpenAPI."""
+    line: str
+    right: Right
+    options: OptionSet[Any] = NO_OPTIONS
+    takes_body: bool = False
+    direct: Endpoint | None = None
+
+
+UNKNOWN = Route("other", "", Right.FULL)
+
+
+class Routes:
+    """Those of one file. The app serves the `routes` of every module named `*_routes`."""
+
+    def __init__(self, tag: str, refusals: Sequence[int] = ()) -> None:
+        self.router = APIRouter(tags=[tag])
+        self.declared: list[Route] = []
+        self._refusals = refusals
+
+    def declare[Function: Endpoint](
+        self,
+        line: str,
+        right: Right,
+        options: OptionSet[Any] = NO_OPTIONS,
+        *,
+        body: dict[str, Any] | None = None,
+        answer: Any = None,
+        media: Sequence[str] = (),
+        status: int = 200,
+        also: dict[int, Any] | None = None,
+        refusals: Sequence[int] = (),
+        documented: bool = True,
+        direct: bool = False,
+    ) -> Callable[[Function], Function]:
+        """Serve a function at a `line` such as "GET /v1/models/{ref}".
+
+        `body` describes what may be posted; without it, a body is refused. `answer` is the type
+        of the JSON answer, `media` names its other forms, and `also` gives other statuses' types.
+        A `direct` function is called with the request and the path's parts, ahead of FastAPI's
+        router, which would triple the cost of scoring a row.
+        """
+        method, path = line.split()
+        statuses = {422, *self._refusals, *refusals, *((400, 413, 415) if body else ())}
+        responses = problems(*statuses, v2=path.startswith("/v2"))
+        responses |= {code: {"model": kind} for code, kind in (also or {}).items()}
+        if media:
+            forms = {kind: _TEXT if kind.startswith("text/") else _FILE for kind in media}
+            responses[status] = {"content": forms}
+
+        def add(function: Function) -> Function:
+            name = function.__name__
+            self.declared.append(
+                Route(name, line, right, options, bool(body), function if direct else None)
+            )
+            self.router.add_api_route(
+                path,
+                function,
+                methods=[method],
+                operation_id=name,
+                status_code=status,
+                response_model=answer,
+                responses=responses,
+                openapi_extra=body and {"requestBody": {"required": True, "content": body}},
+                include_in_schema=documented,
+                **({} if answer else {"response_class": Response}),  # type: ignore[arg-type]
+            )
+            return function
+
+        return add
+
+
+def finder(routes: Iterable[Route]) -> Callable[[str, str], tuple[Route, tuple[str, ...]]]:
+    """A function from a method and a path to their route, with the path's variable parts."""
+    patterns = [(re.compile(_pattern(route.line)), route) for route in routes]
+
+    @lru_cache(maxsize=1024)
+    def find(method: str, path: str) -> tuple[Route, tuple[str, ...]]:
+        line = f"{'GET' if method == 'HEAD' else method} {path}"
+        for pattern, route in patterns:
+            if found := pattern.fullmatch(line):
+                return route, found.groups()
+        return UNKNOWN, ()
+
+    return find
+
+
+def _pattern(line: str) -> str:
+    return re.sub(r"\{\w+\}", "([^/]+)", re.sub(r"\{\w+:path\}", "(.*)", line.replace(".", r"\.")))

@@ -4,7 +4,11 @@ import logging
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from importlib.util import find_spec
 from typing import Any
+
+lazy from dask.delayed import delayed
+lazy from distributed import Client, KilledWorker, LocalCluster, as_completed
 
 from separatrix import SeparatrixError, listed
 from separatrix_service.allocator import keep_freed_memory
@@ -29,9 +33,6 @@ class Cluster:
         advance: Callable[[int], None],
     ) -> Result:
         """Merge the results pairwise on the workers, in the partitions' order."""
-        from dask.delayed import delayed
-        from distributed import as_completed
-
         shared = delayed(_Parcel(context), traverse=False)
         level = [
             delayed(_call, pure=False)(function, _Parcel(partition), place, shared)
@@ -101,12 +102,10 @@ def connected(address: str | None) -> Iterator[Cluster | None]:
     if address is None:
         yield None
         return
-    try:
-        from distributed import Client, KilledWorker, LocalCluster
-    except ImportError:
+    if not find_spec("distributed"):
         raise SeparatrixError(
             "no_cluster_extra", "--cluster needs Dask. Install Separatrix with its `cluster` extra."
-        ) from None
+        )
     with ExitStack() as stack:
         target: Any = address
         if address == "local":

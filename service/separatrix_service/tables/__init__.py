@@ -1,19 +1,21 @@
-"""Tables in and out: any format becomes a `Table`, and a `Schema` turns that into a matrix.
+"""Tables in and out. Reading has three stages, each in a folder of its own:
 
-pyarrow and calamine are slow to import, so they load when a format first needs them.
+1. `formats` turns the bytes of any format into a `Table` of cells.
+2. `roles` profiles a training table, and decides by a list of rules what each column is for.
+3. `matrix` holds the `Schema` that results, which encodes this table and every later one.
 """
 
+from separatrix_service.tables.formats.json_rows import read_json
 from separatrix_service.tables.header import Header
 from separatrix_service.tables.hints import ColumnHints
 from separatrix_service.tables.json_bodies import check_nesting, check_size, decode_json
-from separatrix_service.tables.json_rows import read_json
-from separatrix_service.tables.labels import Labelled, labelled, match_labels
+from separatrix_service.tables.matrix.labels import Labelled, labelled, match_labels
+from separatrix_service.tables.matrix.schema import Schema
 from separatrix_service.tables.options import ColumnOptions, FileOptions, LabelCase
 from separatrix_service.tables.output import TableWriter, write_table
 from separatrix_service.tables.reading import BATCH_CELLS, Partition, partitions, read_table
-from separatrix_service.tables.schema import Schema
+from separatrix_service.tables.roles.profile import TableProfile
 from separatrix_service.tables.source import Format, Source, format_of
-from separatrix_service.tables.survey import Survey
 from separatrix_service.tables.table import (
     Coded,
     Table,
@@ -36,8 +38,8 @@ __all__ = [
     "Partition",
     "Schema",
     "Source",
-    "Survey",
     "Table",
+    "TableProfile",
     "TableWriter",
     "check_nesting",
     "check_shape",

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Self
 
 from separatrix_service.tables.header import folded
+from separatrix_service.tables.matrix.schema import Schema
 from separatrix_service.tables.options import ColumnOptions, Decimal
-from separatrix_service.tables.schema import Schema
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,6 +7,9 @@ from typing import Any, BinaryIO, Self
 
 import numpy as np
 from numpy.typing import NDArray
+lazy import pyarrow as pa
+lazy import pyarrow.csv as pa_csv
+lazy import pyarrow.parquet as pq
 
 from separatrix import SeparatrixError, label_text
 from separatrix_service.errors import UnsupportedFormatError
@@ -41,8 +44,6 @@ class TableWriter:
         self._has_header = False
 
     def write(self, columns: Mapping[str, Column]) -> None:
-        import pyarrow as pa
-
         names = [_inert(name) if self._as_text else name for name in columns]
         batch = pa.record_batch([self._array(column) for column in columns.values()], names=names)
         if self._schema is None:
@@ -63,27 +64,19 @@ class TableWriter:
 
     def _open(self) -> Any:
         if self._format is Format.PARQUET:
-            import pyarrow.parquet
-
             # Scores seldom repeat, so trying a dictionary for them only costs time.
             texts = [field.name for field in self._schema if field.type == "string"]
-            return pyarrow.parquet.ParquetWriter(self._file, self._schema, use_dictionary=texts)
-        import pyarrow.ipc
-
-        new = pyarrow.ipc.new_stream if self._format is Format.ARROW else pyarrow.ipc.new_file
+            return pq.ParquetWriter(self._file, self._schema, use_dictionary=texts)
+        new = pa.ipc.new_stream if self._format is Format.ARROW else pa.ipc.new_file
         return new(self._file, self._schema)
 
     def _write_text(self, batch: Any) -> None:
-        import pyarrow.csv
-
         delimiter = "\t" if self._format is Format.TSV else ","
-        options = pyarrow.csv.WriteOptions(include_header=not self._has_header, delimiter=delimiter)
-        pyarrow.csv.write_csv(batch, self._file, options)
+        options = pa_csv.WriteOptions(include_header=not self._has_header, delimiter=delimiter)
+        pa_csv.write_csv(batch, self._file, options)
         self._has_header = True
 
     def _array(self, column: Column) -> Any:
-        import pyarrow as pa
-
         if isinstance(column, Coded):
             return self._array(column.values).take(pa.array(column.codes, mask=column.codes < 0))
         if isinstance(column, np.ndarray):

@@ -1,16 +1,18 @@
 """Files as batches of rows. A whole table is a file read as one batch."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from separatrix import SeparatrixError, listed
 from separatrix_service.limits import Limits
 from separatrix_service.tables.hints import ColumnHints
-from separatrix_service.tables.json_bodies import check_size
-from separatrix_service.tables.json_rows import read_json
 from separatrix_service.tables.options import FileOptions
 from separatrix_service.tables.source import Format, Source, Span
 from separatrix_service.tables.table import Table, empty_table
+lazy from separatrix_service.tables.formats.arrow_ipc import read_arrow
+lazy from separatrix_service.tables.formats.csv_rows import read_csv, split_csv
+lazy from separatrix_service.tables.formats.json_rows import read_json_file
+lazy from separatrix_service.tables.formats.parquet import read_parquet, split_parquet
+lazy from separatrix_service.tables.formats.workbook import read_workbook
 
 BATCH_CELLS = 1_500_000
 
@@ -23,46 +25,53 @@ class Partition:
     options: FileOptions
     limits: Limits
     hints: ColumnHints
-    size: int
     span: Span | None = None
+
+    @property
+    def size(self) -> int:
+        return self.span.size if self.span else self.source.size
+
+    @property
+    def encoding(self) -> str:
+        return self.source.encoding(self.options.encoding)
 
     def batches(self, cells: int | None = BATCH_CELLS) -> Iterator[Table]:
         """Tables of about so many `cells`, none empty; or, given None, one table."""
         options, unreported = self.options, 0
         if options.na_values is None and self.hints.na_values is not None:
             options = options.model_copy(update={"na_values": list(self.hints.na_values)})
-        for table in self._read(options, cells):
+        for table in _reader(self.source.format)(replace(self, options=options), cells):
             unreported += table.source_bytes
             if len(table):
                 table.origin, table.source_bytes, unreported = self.source.name, unreported, 0
                 yield table.with_options(options)
 
-    def _read(self, options: FileOptions, cells: int | None) -> Iterator[Table]:
-        source, limits, hints = self.source, self.limits, self.hints
-        match source.format:
-            case Format.JSON:
-                yield replace(_json_file(source, options.encoding, limits), source_bytes=self.size)
-            case Format.XLSX:
-                from separatrix_service.tables.xlsx import read_xlsx
+    def split(self, size: int) -> list[Partition]:
+        """Pieces of about `size` bytes, if the format lets a reader start in the middle."""
+        spans, format = [], self.source.format
+        if self.size > size and format is Format.PARQUET:
+            spans = split_parquet(self, size)
+        elif self.size > size and format in (Format.CSV, Format.TSV) and self.encoding == "utf-8":
+            spans = split_csv(self, size)
+        return [replace(self, span=span) for span in spans] or [self]
 
-                yield replace(read_xlsx(source, options, limits, hints), source_bytes=self.size)
-            case Format.PARQUET:
-                from separatrix_service.tables.parquet import parquet_batches
 
-                yield from parquet_batches(source, limits, hints, self.span, self.size, cells)
-            case Format.ARROW | Format.ARROW_FILE:
-                from separatrix_service.tables.arrow_ipc import arrow_batches
-
-                yield from arrow_batches(source, limits, hints, cells)
-            case _:
-                from separatrix_service.tables.csv_rows import csv_batches
-
-                yield from csv_batches(source, options, limits, hints, self.span, cells)
+def _reader(format: Format) -> Callable[[Partition, int | None], Iterator[Table]]:
+    match format:
+        case Format.CSV | Format.TSV | Format.CSV_GZIP:
+            return read_csv
+        case Format.XLSX:
+            return read_workbook
+        case Format.PARQUET:
+            return read_parquet
+        case Format.ARROW | Format.ARROW_FILE:
+            return read_arrow
+        case Format.JSON:
+            return read_json_file
 
 
 def read_table(source: Source, options: FileOptions, limits: Limits, hints: ColumnHints) -> Table:
-    tables = list(Partition(source, options, limits, hints, source.size).batches(None))
-    if not tables:
+    if not (tables := list(Partition(source, options, limits, hints).batches(None))):
         raise empty_table()
     return tables[0]
 
@@ -74,36 +83,6 @@ def partitions(
     hints: ColumnHints,
     split_bytes: int | None = None,
 ) -> list[Partition]:
-    """One partition for each file, in order; or, to share out work, pieces of `split_bytes`.
-
-    Parquet splits between row groups. Plain UTF-8 CSV splits between rows, after one quick scan.
-    """
-    found = []
-    for source in sources:
-        spans: Sequence[tuple[Span | None, int]] = []
-        if split_bytes and source.size > split_bytes:
-            if source.format is Format.PARQUET:
-                from separatrix_service.tables.parquet import parquet_spans
-
-                spans = parquet_spans(source, limits, split_bytes)
-            elif source.format in (Format.CSV, Format.TSV) and (
-                source.encoding(options.encoding) in (None, "utf-8")
-            ):
-                from separatrix_service.tables.csv_rows import csv_spans
-
-                spans = csv_spans(source, options, limits, hints, split_bytes)
-        for span, size in spans or [(None, source.size)]:
-            found.append(Partition(source, options, limits, hints, size, span))
-    return found
-
-
-def _json_file(source: Source, encoding: str | None, limits: Limits) -> Table:
-    check_size(source.size, limits)
-    table, options = read_json(source.utf8(encoding), limits)
-    if options:
-        raise SeparatrixError(
-            "options_in_file",
-            f"A JSON file holds only `rows`, `columns` and `labels`. Give {listed(options)} "
-            "as options beside it.",
-        )
-    return table
+    """One partition for each file, in order; or, to share out work, pieces of `split_bytes`."""
+    files = [Partition(source, options, limits, hints) for source in sources]
+    return [piece for file in files for piece in file.split(split_bytes)] if split_bytes else files

@@ -5,7 +5,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from separatrix import listed
+from separatrix import LimitError, listed
 from separatrix_service.errors import UnreadableError, UnsupportedFormatError
 from separatrix_service.tables.options import text_encoding
 
@@ -63,10 +63,10 @@ class Source(NamedTuple):
     name: str | None = None
     charset: str | None = None  # As its content type declares. The option `encoding` outranks it.
 
-    def encoding(self, given: str | None) -> str | None:
-        """Of a format that is text. None is UTF-8."""
+    def encoding(self, given: str | None) -> str:
+        """Of a format that is text."""
         try:
-            return given or (self.charset and text_encoding(self.charset))
+            return given or (text_encoding(self.charset) if self.charset else "utf-8")
         except ValueError:
             raise UnsupportedFormatError(
                 "unknown_charset",
@@ -78,31 +78,41 @@ class Source(NamedTuple):
     def size(self) -> int:
         return len(self.data) if isinstance(self.data, bytes) else self.data.stat().st_size
 
+    @property
+    def title(self) -> str:
+        return listed([self.name]) if self.name else "The table"
+
     def open(self) -> BinaryIO:
         return io.BytesIO(self.data) if isinstance(self.data, bytes) else self.data.open("rb")
 
     def unreadable(self, kind: str, cause: object) -> UnreadableError:
         return UnreadableError(
             "unreadable_table",
-            f"{listed([self.name]) if self.name else 'The table'} is not readable as {kind}: "
-            f"{listed([str(cause)])}. Check its format, or export it again.",
+            f"{self.title} is not readable as {kind}: {listed([str(cause)])}. "
+            "Check its format, or export it again.",
         )
 
-    def wrong_encoding(self, encoding: str | None) -> UnreadableError:
+    def too_large(self) -> LimitError:
+        return LimitError(
+            "inflated_bytes_limit",
+            f"{self.title} decodes to far more than its {self.size:,} bytes would suggest. Remove "
+            "stray cells and long values, send it as CSV, or raise SEPARATRIX_MAX_INFLATED_BYTES.",
+        )
+
+    def wrong_encoding(self, encoding: str) -> UnreadableError:
         return UnreadableError(
             "wrong_encoding",
-            f"{listed([self.name]) if self.name else 'The table'} is not {encoding or 'UTF-8'} "
-            "text. Save it as UTF-8, or set `encoding`: Excel's CSV in Western Europe and the "
-            "Americas is cp1252, and its Unicode Text is utf-16.",
+            f"{self.title} is not {encoding.upper()} text. Save it as UTF-8, or set `encoding`: "
+            "Excel's CSV in Western Europe and the Americas is cp1252, and its Unicode Text is "
+            "utf-16.",
         )
 
     def utf8(self, given: str | None = None) -> bytes:
         """All of a text, recoded if it is in another encoding."""
         data = self.data if isinstance(self.data, bytes) else self.data.read_bytes()
-        if not (given or self.charset) or (encoding := self.encoding(given)) == "utf-8":
-            return data
+        encoding = self.encoding(given)
         try:
-            return data.decode(encoding or "utf-8").encode()
+            return data if encoding == "utf-8" else data.decode(encoding).encode()
         except UnicodeError:
             raise self.wrong_encoding(encoding) from None
 
@@ -113,3 +123,4 @@ class Span(NamedTuple):
     start: int
     stop: int
     first_row: int
+    size: int  # Its share of the file's bytes.

@@ -17,13 +17,14 @@ from separatrix_service.tables import (
     Partition,
     Schema,
     Source,
-    Survey,
     Table,
+    TableProfile,
+    check_shape,
+    empty_table,
     labelled,
     partitions,
 )
-from separatrix_service.tables.table import check_shape, empty_table
-from separatrix_service.training.summaries import Digest, Recipe, digest_partition, digest_tables
+from separatrix_service.training.summaries import Scan, Scanned, scan_partition
 from separatrix_service.versions import Version, dataset_of
 
 SMALL_CELLS = 2**22
@@ -44,9 +45,7 @@ def fit_tables(
     progress: Progress,
     cluster: Cluster | None = None,
     only_if_light: bool = False,
-    feature_order: Sequence[str] = (),
 ) -> Version:
-    """If the features prove to be those in `feature_order`, the model takes them in that order."""
     plan = separatrix.plan_for(options.core)
     limits.check("max_folds", plan.folds, "folds", "Use fewer")
     limits.check("max_replicates", plan.options.bootstrap, "bootstrap replicates", "Use fewer")
@@ -57,7 +56,7 @@ def fit_tables(
     stated = own.model_dump(include={*ColumnOptions.model_fields, "id"}, exclude_none=True)
     if own.id is not None and own.features is None:
         own = own.model_copy(update={"exclude": [*(own.exclude or ()), own.id]})
-    job = _Job(data, own, plan, limits, progress, cluster, only_if_light, feature_order)
+    job = _Job(data, own, plan, limits, progress, cluster, only_if_light)
     rows, schema, notices = job.read()
     model = separatrix.train(
         rows, options.core, progress=lambda f, stage: progress(0.6 + 0.4 * f, stage)
@@ -74,7 +73,6 @@ class _Job:
     progress: Progress
     cluster: Cluster | None
     only_if_light: bool
-    feature_order: Sequence[str]
 
     def read(self) -> tuple[Dataset | Folds, Schema, list[Notice]]:
         """What the core trains on, the columns that it came from, and what was left out."""
@@ -123,48 +121,40 @@ class _Job:
                 advance(table.source_bytes)
                 yield table
 
-    def _survey(self, tables: list[Table]) -> Survey:
+    def _profile(self, tables: list[Table]) -> TableProfile:
         if not tables:
             raise empty_table()
-        return reduce(Survey.merge, (Survey.of(t, self.own, self.limits) for t in tables))
-
-    def _schema(self, survey: Survey) -> tuple[Schema, list[Notice]]:
-        schema, notices = survey.schema()
-        return schema.in_order_of(self.feature_order), notices
+        return reduce(
+            TableProfile.merge, (TableProfile.of(t, self.own, self.limits) for t in tables)
+        )
 
     def _whole(self, tables: list[Table]) -> tuple[Dataset, Schema, list[Notice]]:
-        survey, own = self._survey(tables), self.own
-        (schema, notices), classes = self._schema(survey), survey.classes
-        self._check_size(survey.rows, len(schema.terms), len(classes))
+        profile, own = self._profile(tables), self.own
+        (schema, notices), classes = profile.schema(), profile.classes
+        self._check_size(profile.rows, len(schema.terms), len(classes))
         parts = []
         while tables:  # Each table is let go once it is encoded.
             rows = labelled(tables.pop(0), schema, own, self.limits)
-            parts += (
-                [dataset_of(rows, schema, classes, own).with_classes(classes)]
-                if rows.labels
-                else []
-            )
+            if rows.labels:
+                parts.append(dataset_of(rows, schema, classes, own).with_classes(classes))
         return Dataset.joined(parts), schema, notices
 
     def _streamed(
         self, first: list[Table], rest: Iterator[Table]
     ) -> tuple[Folds, Schema, list[Notice]]:
         """One pass if the first rows show every column's role and level; otherwise two."""
-        survey, own = self._survey(first), self.own
-        recipe = Recipe(
-            None, sorted(survey.label_counts), own, self.plan, self.limits, provisional=True
-        )
+        profile, schema = self._profile(first), None
         with suppress(SeparatrixError):  # Later rows may mend it; if not, it is raised again below.
-            recipe = recipe._replace(schema=self._schema(survey)[0])
-        digest = self._digest(recipe, chain((first.pop(0) for _ in range(len(first))), rest))
+            schema = profile.schema()[0]
+        scan = Scan(schema, sorted(profile.label_counts), self.own, self.plan, self.limits, True)
+        whole, summary, _ = self._scan(scan, chain((first.pop(0) for _ in range(len(first))), rest))
 
-        assert digest.survey is not None
-        (schema, notices), classes = self._schema(digest.survey), digest.survey.classes
-        self._check_size(digest.survey.rows, len(schema.terms), len(classes))
-        summary = digest.summary
-        if summary is None or schema != recipe.schema or not {*summary.classes} <= {*classes}:
-            recipe = recipe._replace(schema=schema, classes=classes, provisional=False)
-            summary = self._digest(recipe, self._tables()).summary
+        assert whole is not None
+        (schema, notices), classes = whole.schema(), whole.classes
+        self._check_size(whole.rows, len(schema.terms), len(classes))
+        if summary is None or schema != scan.schema or not {*summary.classes} <= {*classes}:
+            scan = scan._replace(schema=schema, classes=classes, provisional=False)
+            summary = self._scan(scan, self._tables()).summary
         if summary is None:
             raise empty_table()
         if summary.dropped:
@@ -172,17 +162,14 @@ class _Job:
             notices.append(Notice("rows_dropped", message))
         return summary.folds(classes), schema, notices
 
-    def _digest(self, recipe: Recipe, tables: Iterator[Table]) -> Digest:
-        if recipe.schema and len(recipe.schema.terms) > STREAMED_FEATURES:
-            raise separatrix.needs_rows(
-                [f"A table of over {STREAMED_FEATURES:,} features"], "fewer"
-            )
+    def _scan(self, scan: Scan, tables: Iterator[Table]) -> Scanned:
+        if scan.schema and len(scan.schema.terms) > STREAMED_FEATURES:
+            wide = f"A table of over {STREAMED_FEATURES:,} features"
+            raise separatrix.needs_rows([wide], "fewer")
         if self.cluster is None:
-            return digest_tables(tables, 0, recipe)
+            return scan.over(tables)
         pieces = self._partitions(self.cluster.split_bytes)
-        return self.cluster.map_merge(
-            digest_partition, Digest.merge, pieces, recipe, self._reporter()
-        )
+        return self.cluster.map_merge(scan_partition, Scanned.merge, pieces, scan, self._reporter())
 
     def _check_size(self, rows: int, width: int, classes: int) -> None:
         plan, limits, side = self.plan, self.limits, min(rows, width)

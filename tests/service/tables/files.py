@@ -16,7 +16,7 @@ from separatrix_service.tables import (
     FileOptions,
     Format,
     Source,
-    Survey,
+    TableProfile,
     labelled,
     read_table,
 )
@@ -59,9 +59,9 @@ class Trained:
         options = ColumnOptions(**{"target": "label"} | given)
         hints = ColumnHints.of(options)
         table = read_table(source(data, format), FileOptions(**given), limits, hints)
-        survey = Survey.of(table, options, limits)
-        self.classes = survey.classes
-        self.schema, notices = survey.schema()
+        profile = TableProfile.of(table, options, limits)
+        self.classes = profile.classes
+        self.schema, notices = profile.schema()
         self.notices = dict(notices)
         self.rows = labelled(table, self.schema, options, limits)
         self.x = self.rows.x

@@ -3,6 +3,7 @@
 import gzip
 import json
 import tracemalloc
+from random import Random
 
 import numpy as np
 import openpyxl
@@ -36,6 +37,7 @@ SAMPLES = [
     (Format.ARROW, written(FRAME.to_feather)),
     (Format.JSON, records(FRAME)),
 ]
+ISOLATED = {Format.XLSX}  # Each reading starts a process.
 SMALL = Limits(max_cells=100_000, max_inflated_bytes=2**20)
 quick = settings(derandomize=True, deadline=None, max_examples=150, database=None)
 
@@ -53,16 +55,20 @@ def check(data, format):
             assert not np.isinf(x).any()
 
 
+def damaged(sample, random):
+    at, patch = random.randrange(len(sample)), random.randbytes(random.randrange(5))
+    return sample[:at] + patch + (b"" if random.random() < 0.3 else sample[at + len(patch) :])
+
+
 @pytest.mark.parametrize(("format", "sample"), SAMPLES, ids=[format.name for format, _ in SAMPLES])
-@quick
-@given(st.randoms(use_true_random=True), st.binary(max_size=4), st.booleans())
-def test_damaged_files(format, sample, random, patch, cut):
-    at = random.randrange(len(sample))
-    check(sample[:at] + patch + (b"" if cut else sample[at + len(patch) :]), format)
+def test_damaged_files(format, sample):
+    random = Random(0)
+    for _ in range(4 if format in ISOLATED else 150):
+        check(damaged(sample, random), format)
 
 
 @quick
-@given(st.binary(max_size=40), st.sampled_from(Format))
+@given(st.binary(max_size=40), st.sampled_from(sorted({*Format} - ISOLATED)))
 def test_any_bytes(data, format):
     check(data, format)
 

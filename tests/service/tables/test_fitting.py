@@ -1,12 +1,21 @@
 """Tables train alike whole, streamed and on a cluster."""
 
+import threading
+import time
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import psutil
 import pytest
 from numpy.testing import assert_allclose
 
+import separatrix
 from separatrix_service.cluster import connected
 from separatrix_service.options import TRAIN
 from separatrix_service.tables import Format, Source
-from separatrix_service.training import fit_tables, fitting
+from separatrix_service.training import fit_tables, fitting, summaries
+from tests.server import eventually
 from tests.service.tables.files import IRIS, LIMITS
 
 
@@ -27,22 +36,54 @@ def fit(request, monkeypatch):
     cluster = request.getfixturevalue("cluster") if request.param == "cluster" else None
     if request.param != "whole":
         monkeypatch.setattr(fitting, "SMALL_CELLS", 0)
-
-    def fit(frame, feature_order=(), **given):
-        options = TRAIN.parse((), {"target": "label", "method": "lda"} | given)
-        sources = [Source(frame.to_csv(index=False).encode(), Format.CSV)]
-        return fit_tables(
-            sources, options, LIMITS, lambda *_: None, cluster, feature_order=feature_order
-        )
-
-    return fit
+    return partial(fitted, cluster=cluster)
 
 
-def test_the_same_features_keep_their_order(fit):
-    frame = IRIS.assign(colour=["red", "green", "blue"] * 50)
-    first = fit(frame)
-    second = fit(frame.iloc[:, ::-1], first.schema.features)
-    assert second.schema == first.schema
-    row = [[6, 2.9, 5, 1.7, 0, 1]]
-    assert_allclose(second.model.predict(row).posterior, first.model.predict(row).posterior)
-    assert fit(IRIS.iloc[:, ::-1], first.schema.features).schema.features[0] == "petal width (cm)"
+def fitted(frame, cluster=None, **given):
+    options = TRAIN.parse((), {"target": "label", "method": "lda"} | given)
+    sources = [Source(frame.to_csv(index=False).encode(), Format.CSV)]
+    return fit_tables(sources, options, LIMITS, lambda *_: None, cluster)
+
+
+def test_a_level_that_comes_late_is_coded_as_in_memory(fit):
+    frame = IRIS.assign(colour=["red", "green"] * 70 + ["blue", "red"] * 5)
+    x = pd.get_dummies(frame.drop(columns="label"), drop_first=True).to_numpy(float)
+    expected = separatrix.fit(x, frame.label, method="lda").predict(x).posterior
+    assert_allclose(fit(frame).model.predict(x).posterior, expected, atol=1e-9)
+
+
+def slowly(partition, place, scan):
+    time.sleep(0.15)
+    return summaries.scan_partition(partition, place, scan)
+
+
+@pytest.mark.filterwarnings(
+    "ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning"
+)
+def test_a_cluster_that_loses_a_worker_gives_the_same_answer(monkeypatch):
+    distributed = pytest.importorskip("distributed")
+    monkeypatch.setattr(fitting, "scan_partition", slowly)
+    frame = IRIS.assign(offset=1e9 + np.random.default_rng(0).normal(size=150))
+    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
+    with (
+        distributed.LocalCluster(n_workers=2, threads_per_worker=1, **loopback) as local,
+        connected(local.scheduler_address) as cluster,
+    ):
+        cluster.split_bytes = 400
+        victim, tasks, left = psutil.Process(local.workers[0].pid), local.scheduler.tasks, []
+
+        def kill_midway():
+            eventually(
+                lambda: any(t.state == "memory" and "call" in str(t.key) for t in [*tasks.values()])
+            )
+            time.sleep(0.5)
+            left.append(len(tasks))
+            victim.kill()
+
+        (killer := threading.Thread(target=kill_midway)).start()
+        model = fitted(frame, cluster, method="qda").model
+        killer.join()
+    assert left[0] > 0
+    x = frame.drop(columns="label").to_numpy()
+    expected = separatrix.fit(x, frame.label, method="qda").predict(x).posterior
+    assert_allclose(model.predict(x).posterior, expected, rtol=0, atol=1e-9)

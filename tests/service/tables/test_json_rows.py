@@ -10,7 +10,7 @@ from numpy.testing import assert_array_equal
 from separatrix_service.tables import (
     ColumnOptions,
     Schema,
-    Survey,
+    TableProfile,
     decode_json,
     labelled,
     read_json,
@@ -81,7 +81,7 @@ def test_identifiers_stay_exact(count):
 
 def test_arrays_that_trained_a_model_can_be_scored():
     table, _ = read_json(b'{"rows": [[1, null, 2], [3, null, 4]], "labels": [0, 1]}', LIMITS)
-    schema, _ = Survey.of(table, ColumnOptions(), LIMITS).schema()
+    schema, _ = TableProfile.of(table, ColumnOptions(), LIMITS).schema()
     assert schema.features == ("x1", "x3")
     assert_array_equal(schema.encode(table, LIMITS), [[1, 2], [3, 4]])
 

@@ -16,7 +16,7 @@ from separatrix_service.tables import (
     FileOptions,
     Format,
     Source,
-    Survey,
+    TableProfile,
     format_of,
     labelled,
     partitions,
@@ -125,8 +125,10 @@ def batches_of(sources, cells=150):
 
 
 def merged(batches):
-    surveys = [pickle.loads(pickle.dumps(Survey.of(batch, OPTIONS, LIMITS))) for batch in batches]
-    return reduce(Survey.merge, surveys)
+    profiles = [
+        pickle.loads(pickle.dumps(TableProfile.of(batch, OPTIONS, LIMITS))) for batch in batches
+    ]
+    return reduce(TableProfile.merge, profiles)
 
 
 @pytest.mark.parametrize("frame", [IRIS, WINE], ids=["iris", "wine"])
@@ -150,11 +152,11 @@ def test_files_may_differ_in_order_case_levels_and_classes():
     first = IRIS[:100].assign(colour="red", late=np.nan)
     last = IRIS[100:].assign(colour=["blue", "None"] * 25, late=1.5).iloc[:, ::-1]
     files = [plain(first).encode(), plain(last.rename(columns=str.upper)).encode()]
-    survey = merged(batches_of([Source(data, Format.CSV) for data in files]))
+    profile = merged(batches_of([Source(data, Format.CSV) for data in files]))
     together = Trained(plain(pd.concat([first, last])))
-    assert survey.schema()[0] == together.schema
+    assert profile.schema()[0] == together.schema
     assert together.schema.terms[4:] == ("colour=blue", "colour=red", "late")
-    assert (survey.classes, survey.rows) == (["setosa", "versicolor", "virginica"], 150)
+    assert (profile.classes, profile.rows) == (["setosa", "versicolor", "virginica"], 150)
 
 
 def test_files_with_different_columns_are_refused():
@@ -164,9 +166,9 @@ def test_files_with_different_columns_are_refused():
 
 def test_a_stray_in_a_late_batch_is_found_by_its_line():
     text = "Title\n\n" + inserted(inserted(plain(IRIS), "1,17.4x,1,1,setosa", 140), "")
-    survey = merged(batches_of([Source(text.encode(), Format.CSV, "a.csv")]))
+    profile = merged(batches_of([Source(text.encode(), Format.CSV, "a.csv")]))
     assert text.split("\n")[143].startswith("1,17.4x")
-    assert "row 144 of 'a.csv', column 'sepal width (cm)' has '17.4x'" in refusal(survey.schema)
+    assert "row 144 of 'a.csv', column 'sepal width (cm)' has '17.4x'" in refusal(profile.schema)
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])

@@ -6,17 +6,16 @@ from collections.abc import Iterator
 import pyarrow as pa
 
 from separatrix_service.limits import Limits
-from separatrix_service.tables.arrow_columns import from_arrow, open_arrow, translated
-from separatrix_service.tables.hints import ColumnHints
+from separatrix_service.tables.formats.arrow_columns import numbered, open_arrow, translated
+from separatrix_service.tables.reading import Partition
 from separatrix_service.tables.source import Source
 from separatrix_service.tables.table import Table, check_inflated, check_shape
 
 _FILE_MAGIC = b"ARROW1"
 
 
-def arrow_batches(
-    source: Source, limits: Limits, hints: ColumnHints, cells: int | None
-) -> Iterator[Table]:
+def read_arrow(partition: Partition, cells: int | None) -> Iterator[Table]:
+    source, limits = partition.source, partition.limits
     with translated(source, "Arrow"), open_arrow(source) as file:
         is_file = file.read(len(_FILE_MAGIC)) == _FILE_MAGIC
         total = _checked_rows(source, is_file, limits)
@@ -27,12 +26,8 @@ def arrow_batches(
         if not total or not width:
             return
         batches = map(reader.get_batch, range(reader.num_record_batches)) if is_file else reader
-        done, size = 0, source.size
-        for piece in _regrouped(batches, max(cells // width, 1) if cells else total):
-            table = from_arrow(piece, hints.text, range(done + 1, done + 1 + len(piece)))
-            table.source_bytes = size * (done + len(piece)) // total - size * done // total
-            done += len(piece)
-            yield table
+        pieces = _regrouped(batches, max(cells // width, 1) if cells else total)
+        yield from numbered(pieces, range(1, total + 1), partition)
 
 
 def _regrouped(batches: Iterator[pa.RecordBatch], rows: int) -> Iterator[pa.Table]:
@@ -63,7 +58,7 @@ def _checked_rows(source: Source, is_file: bool, limits: Limits) -> int:
             if message.type not in ("record batch", "dictionary"):
                 continue
             # Field numbers are those of Message.fbs in the Arrow specification.
-            batch = _Flat.root(message.metadata).child(2)
+            batch = _Flat(message.metadata).child(2)
             if message.type == "dictionary":
                 batch = batch.child(1)
                 check_shape(batch.integer(0), 1, limits)
@@ -81,7 +76,7 @@ def _checked_rows(source: Source, is_file: bool, limits: Limits) -> int:
 
 def _file_messages(whole: pa.Buffer) -> Iterator[pa.Message]:
     end = len(whole) - len(_FILE_MAGIC) - 4
-    footer = _Flat.root(whole[end - struct.unpack_from("<i", whole, end)[0] : end])
+    footer = _Flat(whole[end - struct.unpack_from("<i", whole, end)[0] : end])
     for start, _, _ in (*footer.structs(2, "<qqq"), *footer.structs(3, "<qqq")):
         yield pa.ipc.read_message(whole[start:])
 
@@ -89,13 +84,9 @@ def _file_messages(whole: pa.Buffer) -> Iterator[pa.Message]:
 class _Flat:
     """Just enough of a FlatBuffers table to read lengths from Arrow's metadata."""
 
-    def __init__(self, data: pa.Buffer, pointer: int) -> None:
+    def __init__(self, data: pa.Buffer, pointer: int = 0) -> None:
         self.data = data
         self.start = pointer + self._read("<I", pointer)
-
-    @classmethod
-    def root(cls, data: pa.Buffer) -> _Flat:
-        return cls(data, 0)
 
     def _read(self, layout: str, position: int) -> int:
         return struct.unpack_from(layout, self.data, position)[0]

@@ -1,18 +1,19 @@
-"""What one column has been seen to hold, and the role that follows from it."""
+"""What one column has been seen to hold, and the questions that the rules ask of it."""
 
 import math
 import re
 from collections import Counter
 from dataclasses import dataclass, field, replace
-from typing import Literal, Self
+from typing import Self
 
 import numpy as np
 
-from separatrix import SeparatrixError
+from separatrix import SeparatrixError, in_class_order, listed
 from separatrix_service.tables.cells import looks_numeric, tidy
+from separatrix_service.tables.matrix.labels import spellings
+from separatrix_service.tables.matrix.schema import BOOLEAN
+from separatrix_service.tables.options import LabelCase
 from separatrix_service.tables.table import Coded, Kind, Table
-
-Role = Literal["number", "category", "empty", "identifier", "date", "free_text", "nested"]
 
 _FEW = 10  # So many distinct values can be a category, however short the table.
 _SMALLEST = 1024  # So many of a column's smallest values stand for it in the test for repeats.
@@ -36,7 +37,7 @@ def named_like_identifier(name: str) -> bool:
 
 
 @dataclass(frozen=True, slots=True)
-class Profile:
+class ColumnProfile:
     """Counts are of cells. `levels` is None once there are too many to be a category."""
 
     numbers: int = 0
@@ -123,49 +124,67 @@ class Profile:
             self.commas or other.commas,
         )
 
-    def role(self, name: str, chosen: bool) -> Role:
-        """Refuses a column of numbers with strays. A `chosen` one is used if it can be."""
-        if self.kind in ("date", "nested"):
-            return "date" if self.kind == "date" else "nested"
-        if 2 * self.dates > self.words + self.numbers:
-            return "date"
-        if not chosen and named_like_identifier(name) and self._distinct(name):
-            return "identifier"
-        if self._holds_numbers():
-            if self.stray:
-                raise self.stray
-            return "number"
-        if self.levels is None or self.uncounted:
-            return "free_text"
-        distinct, cells = len(self.levels), self.levels.total()
-        if not chosen and (distinct == cells > 3 or distinct > max(_FEW, cells // 2)):
-            return "free_text"
-        return "category" if distinct else "empty"
 
-    def _distinct(self, name: str) -> bool:
-        if name == "X":  # R's name for the row numbers of a file that it wrote and read again.
-            return len(self.smallest) > _FEW and self.smallest == tuple(
-                range(1, len(self.smallest) + 1)
-            )
-        if self.words:
-            return self.levels is None or len(self.levels) == self.levels.total()
-        whole = all(value.is_integer() for value in self.smallest)
-        return whole and len(set(self.smallest)) == len(self.smallest) > 0
+@dataclass(frozen=True, slots=True)
+class Column:
+    name: str
+    seen: ColumnProfile
+    chosen: bool  # Named in `features`, so it is used if it can be.
+    declared: bool  # Named in `categories`.
+    label_case: LabelCase | None
 
-    def _holds_numbers(self) -> bool:
-        if self.kind == "category" and self.levels is not None and not self.uncounted:
+    @property
+    def levels(self) -> tuple[str, ...]:
+        counts = self.seen.levels or Counter()
+        if {level.casefold() for level in counts} == set(BOOLEAN):
+            return BOOLEAN
+        chosen = spellings(counts, self.label_case, f"levels of {listed([self.name])}")
+        return tuple(in_class_order(set(chosen.values())))
+
+    @property
+    def is_constant(self) -> bool:
+        return self.seen.levels is not None and len(self.levels) < 2
+
+    @property
+    def holds_dates(self) -> bool:
+        seen = self.seen
+        return seen.kind == "date" or 2 * seen.dates > seen.words + seen.numbers
+
+    @property
+    def is_identifier(self) -> bool:
+        seen, smallest = self.seen, self.seen.smallest
+        if self.name == "X":  # R's name for the row numbers of a file that it wrote and read again.
+            return len(smallest) > _FEW and smallest == tuple(range(1, len(smallest) + 1))
+        if not named_like_identifier(self.name):
             return False
-        if not self.words:
-            return self.numbers > 0
-        if self.levels is None:  # Ticket codes are often, but not nearly always, numbers.
-            return self.numbers >= 9 * self.words
-        words = [level for level in self.levels if not looks_numeric(level)]
-        if len(words) > 2 * _FEW and 0 < self.numbers < 9 * self.words:
+        if seen.words:
+            return seen.levels is None or len(seen.levels) == seen.levels.total()
+        return all(map(float.is_integer, smallest)) and len(set(smallest)) == len(smallest) > 0
+
+    @property
+    def is_free_text(self) -> bool:
+        if (levels := self.seen.levels) is None or self.seen.uncounted:
+            return True
+        distinct, cells = len(levels), levels.total()
+        return not self.chosen and (distinct == cells > 3 or distinct > max(_FEW, cells // 2))
+
+    @property
+    def holds_numbers(self) -> bool:
+        """Perhaps with strays among them."""
+        seen = self.seen
+        if seen.kind == "category" and seen.levels is not None and not seen.uncounted:
             return False
-        if self.uncounted or self.numbers >= self.words:
+        if not seen.words:
+            return seen.numbers > 0
+        if seen.levels is None:  # Ticket codes are often, but not nearly always, numbers.
+            return seen.numbers >= 9 * seen.words
+        words = [level for level in seen.levels if not looks_numeric(level)]
+        if len(words) > 2 * _FEW and 0 < seen.numbers < 9 * seen.words:
+            return False
+        if seen.uncounted or seen.numbers >= seen.words:
             return True
         # Many readings among a few remarks, or every reading with its unit: not levels.
         units = {found[1] if (found := _MEASUREMENT.fullmatch(word)) else None for word in words}
-        return len(self.levels) - len(words) > _FEW or (
+        return len(seen.levels) - len(words) > _FEW or (
             len(words) > _FEW and len(units) == 1 and None not in units
         )

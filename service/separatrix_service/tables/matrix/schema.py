@@ -59,21 +59,8 @@ class Schema:
     def _widths(self) -> list[int]:
         return [len(self.levels[name]) - 1 if name in self.levels else 1 for name in self.features]
 
-    def in_order_of(self, features: Sequence[str]) -> Self:
-        """With its features in this order, if they are the same set."""
-        same = set(features) == set(self.features)
-        return replace(self, features=tuple(features)) if same else self
-
     def to_state(self) -> dict[str, Any]:
-        return {
-            "features": list(self.features),
-            "levels": {name: list(levels) for name, levels in self.levels.items()},
-            "target": self.target,
-            "array_width": self.array_width,
-            "row_order": self.row_order and list(self.row_order),
-            "decimal": self.decimal,
-            "na_values": None if self.na_values is None else list(self.na_values),
-        }
+        return msgspec.json.decode(msgspec.json.encode(self))
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:

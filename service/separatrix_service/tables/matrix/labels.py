@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from separatrix import SeparatrixError, in_class_order, listed
 from separatrix_service.limits import Limits
+from separatrix_service.tables.matrix.schema import BOOLEAN, Schema
 from separatrix_service.tables.options import ColumnOptions, LabelCase
-from separatrix_service.tables.schema import BOOLEAN, Schema
 from separatrix_service.tables.table import Coded, Floats, Integers, Table
 
 

@@ -11,30 +11,22 @@ from separatrix import LimitError, Notice, SeparatrixError, in_class_order, list
 from separatrix_service.limits import Limits
 from separatrix_service.tables.cells import NA_MARKS, parse_number, tidy
 from separatrix_service.tables.header import Header, is_unnamed
-from separatrix_service.tables.labels import label_column, spellings, with_labels
+from separatrix_service.tables.matrix.labels import label_column, spellings, with_labels
+from separatrix_service.tables.matrix.schema import Schema
 from separatrix_service.tables.options import ColumnOptions, Decimal
-from separatrix_service.tables.profile import Profile, named_like_identifier
-from separatrix_service.tables.schema import BOOLEAN, Schema
+from separatrix_service.tables.roles.columns import Column, ColumnProfile, named_like_identifier
+from separatrix_service.tables.roles.rules import RULES, Rule, rule_for
 from separatrix_service.tables.table import Table
-
-_LEFT_OUT = {
-    "identifier": "they look like identifiers. Name them in `features` to use them",
-    "date": "they hold dates or times. Derive numbers from them to use them",
-    "free_text": "they hold text with too many values. Name them in `categories` to use them",
-    "nested": "they hold lists, objects or bytes. Give each value a column to use them",
-    "empty": "they have no values",
-    "constant": "they have only one value",
-}
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Survey:
+class TableProfile:
     """Only labelled rows count. A column without a profile holds plain numbers."""
 
     options: ColumnOptions
     limits: Limits
     columns: tuple[str, ...]  # Candidate features.
-    profiles: dict[str, Profile]
+    profiles: dict[str, ColumnProfile]
     categories: frozenset[str]  # As the user declared.
     target: str | None
     label_counts: Counter[str]
@@ -52,7 +44,7 @@ class Survey:
         header, names = Header(table.names), table.names
         positions, unnamed = _candidates(rows, header, options)
         categories = set(header.positions(options.categories or ()))
-        survey = cls(
+        profile = cls(
             options,
             limits,
             tuple(names[position] for position in positions),
@@ -67,15 +59,15 @@ class Survey:
             table.notation.decimal,
             table.notation.na_values,
         )
-        survey._check_labels(complete=False)
-        return survey
+        profile._check_labels(complete=False)
+        return profile
 
     @property
     def rows(self) -> int:
         return self.label_counts.total()
 
     def merge(self, other: Self) -> Self:
-        """Columns keep this survey's order and spelling."""
+        """Columns keep this profile's order and spelling."""
         theirs = other.profiles
         if other.columns != self.columns:
             found = Header(other.columns).find(self.columns, optional=set(self.columns))
@@ -90,8 +82,8 @@ class Survey:
                 )
             theirs = {own[name]: profile for name, profile in theirs.items()}
         profiles = {
-            name: self.profiles.get(name, Profile(self.rows, uncounted=self.rows > 0)).merge(
-                theirs.get(name, Profile(other.rows, uncounted=other.rows > 0)),
+            name: self.profiles.get(name, ColumnProfile(self.rows, uncounted=self.rows > 0)).merge(
+                theirs.get(name, ColumnProfile(other.rows, uncounted=other.rows > 0)),
                 self.limits.max_levels,
             )
             for name in self.profiles | theirs
@@ -114,7 +106,7 @@ class Survey:
         return in_class_order(set(chosen.values()))
 
     def _check_labels(self, complete: bool) -> None:
-        """Until the survey is `complete`, refuse only what more rows could not mend."""
+        """Until the profile is `complete`, refuse only what more rows could not mend."""
         count = len(self.label_counts)
         if complete and not count:
             raise SeparatrixError("no_labels", "No row has a label. Check `target` or `labels`.")
@@ -139,21 +131,23 @@ class Survey:
         if not self.rows:
             self._check_labels(complete=True)
         levels: dict[str, tuple[str, ...]] = {}
-        left_out: dict[str, str] = {}
+        left_out: dict[str, Rule] = {}
+        chosen, case = self.options.features is not None, self.options.label_case
         for name in filter(self.profiles.__contains__, self.columns):
-            chosen = self.options.features is not None
-            declared = name in self.categories
-            role: str = "category" if declared else self.profiles[name].role(name, chosen)
-            if role == "category" and len(found := self._levels(name)) > 1:
-                levels[name] = found
-            elif chosen and role in ("date", "free_text", "nested"):
+            column = Column(name, self.profiles[name], chosen, name in self.categories, case)
+            rule = rule_for(column)
+            if rule.role == "number" and column.seen.stray:
+                raise column.seen.stray
+            if rule.role == "category":
+                levels[name] = self._levels(column)
+            elif chosen and rule.name in ("date", "free_text", "nested"):
                 raise SeparatrixError(
                     "unusable_feature",
                     f"`features` names {listed([name])}, but such columns cannot be used as they "
-                    f"are: {_LEFT_OUT[role]}.",
+                    f"are: {rule.reason}.",
                 )
-            elif role != "number":
-                left_out[name] = "constant" if role == "category" else role
+            elif rule.role == "left_out":
+                left_out[name] = rule
         features = tuple(name for name in self.columns if name not in left_out)
         notices = self._notices(left_out, levels)
         if not features:
@@ -173,25 +167,22 @@ class Survey:
         self.limits.check("max_features", len(schema.terms), "features", "Use fewer columns")
         return schema, notices
 
-    def _levels(self, name: str) -> tuple[str, ...]:
-        if (counts := self.profiles[name].levels) is None:
+    def _levels(self, column: Column) -> tuple[str, ...]:
+        if column.seen.levels is None:
             raise LimitError(
                 "levels_limit",
-                f"Column {listed([name])} has more than {self.limits.max_levels:,} levels. Merge "
-                "the rare ones, or raise SEPARATRIX_MAX_LEVELS.",
+                f"Column {listed([column.name])} has more than {self.limits.max_levels:,} levels. "
+                "Merge the rare ones, or raise SEPARATRIX_MAX_LEVELS.",
             )
-        if {level.casefold() for level in counts} == set(BOOLEAN):
-            return BOOLEAN
-        chosen = spellings(counts, self.options.label_case, f"levels of {listed([name])}")
-        return tuple(in_class_order(set(chosen.values())))
+        return column.levels
 
     def _notices(
-        self, left_out: dict[str, str], levels: dict[str, tuple[str, ...]]
+        self, left_out: dict[str, Rule], levels: dict[str, tuple[str, ...]]
     ) -> list[Notice]:
         notices = [
-            Notice(f"{role}_columns", f"Columns {listed(names)} were left out: {reason}.")
-            for role, reason in _LEFT_OUT.items()
-            if (names := [name for name in left_out if left_out[name] == role])
+            Notice(f"{kind}_columns", f"Columns {listed(names)} were left out: {reason}.")
+            for kind, reason in {rule.name: rule.reason for rule in RULES}.items()
+            if (names := [name for name, rule in left_out.items() if rule.name == kind])
         ]
         if self.unnamed:
             numbers = listed(position + 1 for position in sorted(self.unnamed))
@@ -255,11 +246,11 @@ def _candidates(
 
 def _profiles(
     table: Table, positions: list[int], categories: set[int], limits: Limits
-) -> dict[str, Profile]:
+) -> dict[str, ColumnProfile]:
     names, profiles, plain = table.names, {}, []
     for position in positions:
         if position in table.coded or position in categories:
-            profiles[names[position]] = Profile.of(table, position, limits.max_levels)
+            profiles[names[position]] = ColumnProfile.of(table, position, limits.max_levels)
         else:
             plain.append(position)
     # One value in the first row shows that a column is not empty.
@@ -267,7 +258,7 @@ def _profiles(
     gaps = np.isnan(table.numbers[0, slots]).tolist() if len(table) else [True] * len(plain)
     for position, slot, gap in zip(plain, slots.tolist(), gaps, strict=True):
         if named_like_identifier(names[position]):
-            profiles[names[position]] = Profile.of_numbers(table.numbers[:, slot])
+            profiles[names[position]] = ColumnProfile.of_numbers(table.numbers[:, slot])
         elif gap and np.isnan(table.numbers[:, slot]).all():
-            profiles[names[position]] = Profile()
+            profiles[names[position]] = ColumnProfile()
     return profiles

@@ -13,9 +13,10 @@ import msgspec
 import numpy as np
 import orjson
 
-from separatrix import SeparatrixError
+from separatrix import SeparatrixError, listed
 from separatrix_service.limits import Limits
 from separatrix_service.tables.json_bodies import check_nesting, check_size, parse
+from separatrix_service.tables.reading import Partition
 from separatrix_service.tables.table import (
     EXACT_INTEGERS,
     Floats,
@@ -51,6 +52,19 @@ def read_json(body: bytes, limits: Limits) -> tuple[Table, dict[str, Any]]:
         if (labels := options.pop("labels", None)) is not None:
             _attach_labels(table, labels)
     return table, options
+
+
+def read_json_file(partition: Partition, _cells: int | None) -> Iterator[Table]:
+    check_size(partition.size, partition.limits)
+    table, options = read_json(partition.source.utf8(partition.encoding), partition.limits)
+    if options:
+        raise SeparatrixError(
+            "options_in_file",
+            f"A JSON file holds only `rows`, `columns` and `labels`. Give {listed(options)} "
+            "as options beside it.",
+        )
+    table.source_bytes = partition.size
+    yield table
 
 
 def _read_any(rows: Any, options: dict[str, Any], limits: Limits) -> Table:

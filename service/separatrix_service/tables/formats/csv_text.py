@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from separatrix_service.limits import Limits
+from separatrix_service.tables.reading import Partition
 from separatrix_service.tables.source import Format, Source
 from separatrix_service.tables.table import check_inflated, check_shape
 
@@ -37,6 +37,12 @@ class Chunk:
         pieces = (codes[at : at + MIB // 4] for at in range(0, len(codes), MIB // 4))
         return sum(int(np.count_nonzero(piece == byte[0])) for piece in pieces)
 
+    def line_ends(self) -> int:
+        feeds, returns = self.count(b"\n"), self.count(b"\r")
+        if feeds == returns or not feeds or not returns:
+            return feeds or returns
+        return feeds + returns - self.data.count(b"\r\n", self.start, self.stop)
+
     def open_quote(self, delimiter: str) -> int | None:
         """Where a quoted cell starts that the chunk does not close."""
         if self.count(b'"') % 2 == 0:
@@ -48,26 +54,19 @@ class Chunk:
         return end if end < self.stop else None
 
 
-def blocks(
-    source: Source,
-    encoding: str | None,
-    limits: Limits,
-    size: int | None,
-    start: int = 0,
-    stop: int | None = None,
-) -> Generator[tuple[bytes, int]]:
+def blocks(partition: Partition, size: int | None) -> Generator[tuple[bytes, int]]:
     """UTF-8 in blocks of about `size`, or in as few as can be; each with the file's position."""
+    source, encoding, left = partition.source, partition.encoding, partition.size
     zipped = source.format is Format.CSV_GZIP
-    decoder = None if encoding in (None, "utf-8") else codecs.getincrementaldecoder(encoding)()
-    left = (source.size if stop is None else stop) - start
+    decoder = None if encoding == "utf-8" else codecs.getincrementaldecoder(encoding)()
     with source.open() as file:
-        file.seek(start)
+        file.seek(partition.span.start if partition.span else 0)
         stream = gzip.GzipFile(fileobj=file) if zipped else file
         inflated = 0
         try:
             while block := stream.read(size or 8 * MIB if zipped else min(size or left, left)):
                 if zipped:
-                    check_inflated(inflated := inflated + len(block), limits)
+                    check_inflated(inflated := inflated + len(block), partition.limits)
                 else:
                     left -= len(block)
                 yield decoder.decode(block).encode() if decoder else block, file.tell()
@@ -79,14 +78,14 @@ def blocks(
             raise source.wrong_encoding(encoding) from None
 
 
-def refuse_bomb(source: Source, limits: Limits) -> None:
+def refuse_bomb(partition: Partition) -> None:
     """Measure gzip that inflates suspiciously well, before any of it is kept."""
-    inflated = cells = 0
-    for block, position in blocks(source, None, limits, 8 * MIB):
+    inflated, cells, limits = 0, 0, partition.limits
+    for block, position in blocks(partition, 8 * MIB):
         if inflated + len(block) < 20 * position:
             return
         if not inflated:
-            check_inflated(_declared_size(source), limits)
+            check_inflated(_declared_size(partition.source), limits)
         inflated += len(block)
         chunk = Chunk(block, 0, len(block))
         cells += max(map(chunk.count, (b",", b";", b"\t"))) + chunk.count(b"\n")

@@ -11,11 +11,10 @@ import pyarrow as pa
 import pyarrow.csv
 
 from separatrix import SeparatrixError, listed
-from separatrix_service.limits import Limits
-from separatrix_service.tables.arrow_columns import from_arrow, translated
 from separatrix_service.tables.cells import NA_MARKS, looks_numeric
-from separatrix_service.tables.csv_layout import Layout, read_layout
-from separatrix_service.tables.csv_text import (
+from separatrix_service.tables.formats.arrow_columns import from_arrow, translated
+from separatrix_service.tables.formats.csv_layout import Layout, read_layout
+from separatrix_service.tables.formats.csv_text import (
     LONGEST_ROW,
     MIB,
     Chunk,
@@ -23,8 +22,7 @@ from separatrix_service.tables.csv_text import (
     chunks,
     refuse_bomb,
 )
-from separatrix_service.tables.hints import ColumnHints
-from separatrix_service.tables.options import FileOptions
+from separatrix_service.tables.reading import Partition
 from separatrix_service.tables.source import Format, Source, Span
 from separatrix_service.tables.table import Integers, Table, check_shape
 
@@ -32,71 +30,51 @@ _MOST_NOTES = 5
 _BYTES_PER_CELL = 8
 
 
-def csv_spans(
-    source: Source, options: FileOptions, limits: Limits, hints: ColumnHints, size: int
-) -> list[tuple[Span, int]]:
+def split_csv(partition: Partition, size: int) -> list[Span]:
     """Runs of whole rows of about `size` bytes. Only a scan can tell where quotes are closed."""
-    if not (layout := read_layout(source, options, limits, hints)):
+    if not (layout := read_layout(partition)):
         return []
     spans, start, stop, first, line = [], 0, layout.skip, layout.first_line, layout.first_line
-    pieces = blocks(source, None, limits, min(size, 8 * MIB))
-    for chunk, _, last in chunks(source, pieces, layout.skip, layout.delimiter, whole=False):
-        stop, line = stop + len(chunk.view), line + _line_ends(chunk)
+    pieces = blocks(partition, min(size, 8 * MIB))
+    for chunk, _, last in chunks(partition.source, pieces, layout.skip, layout.delimiter, False):
+        stop, line = stop + len(chunk.view), line + chunk.line_ends()
         if stop - start >= size or last:
-            spans.append((Span(start, stop, first), stop - start))
+            spans.append(Span(start, stop, first, stop - start))
             start, first = stop, line
     return spans
 
 
-def csv_batches(
-    source: Source,
-    options: FileOptions,
-    limits: Limits,
-    hints: ColumnHints,
-    span: Span | None,
-    cells: int | None,
-) -> Iterator[Table]:
+def read_csv(partition: Partition, cells: int | None) -> Iterator[Table]:
+    source, limits = partition.source, partition.limits
     if source.format is Format.CSV_GZIP and limits.max_inflated_bytes < 2**62:
-        refuse_bomb(source, limits)
-    options = options.model_copy(update={"encoding": source.encoding(options.encoding)})
-    if not (layout := read_layout(source, options, limits, hints)):
+        refuse_bomb(partition)
+    if not (layout := read_layout(partition)):
         return
-    start, stop, line = span or Span(0, source.size, layout.first_line)
+    start, stop, line, _ = partition.span or (0, source.size, layout.first_line, 0)
     width, reported, rows = len(layout.names), start, 0
     size = None if cells is None else max(cells * _BYTES_PER_CELL, _least_block(width))
-    with closing(blocks(source, options.encoding, limits, size, start, stop)) as pieces:
+    with closing(blocks(partition, size)) as pieces, translated(source, "CSV"):
         skip = 0 if start else layout.skip
         for chunk, position, last in chunks(source, pieces, skip, layout.delimiter, size is None):
-            ends_file = last and stop == source.size
-            if ends_file:
+            if ends_file := last and stop == source.size:
                 chunk = _without_footer(chunk, layout)
                 if (opened := chunk.open_quote(layout.delimiter)) is not None:
-                    line += _line_ends(replace(chunk, stop=opened))
+                    line += replace(chunk, stop=opened).line_ends()
                     raise source.unreadable("CSV", f"the quote in row {line} is never closed")
-            line_ends = _line_ends(chunk)
-            check_shape(rows := rows + line_ends + ends_file, width, limits)
-            with translated(source, "CSV"):
-                try:
-                    table = _table(
-                        chunk, range(line, line + line_ends + ends_file), layout, hints, source
-                    )
-                except UnicodeError:
-                    raise source.wrong_encoding(options.encoding) from None
+            lines = range(line, line + chunk.line_ends() + ends_file)
+            check_shape(rows := rows + len(lines), width, limits)
+            try:
+                table = _table(chunk, lines, layout, partition)
+            except UnicodeError:
+                raise source.wrong_encoding(partition.encoding) from None
             table.notation, table.source_bytes = layout.notation, position - reported
-            line, reported = line + line_ends, position
+            line, reported = lines.stop, position
             yield table
 
 
 def _least_block(width: int) -> int:
     """Each block costs some microseconds for each column, so a wide file needs long blocks."""
     return min(4096 * width, 2 * LONGEST_ROW) if width > 100 else 0
-
-
-def _line_ends(chunk: Chunk) -> int:
-    feeds, returns = chunk.count(b"\n"), chunk.count(b"\r")
-    if feeds == returns or not feeds or not returns:
-        return feeds or returns
-    return feeds + returns - chunk.data.count(b"\r\n", chunk.start, chunk.stop)
 
 
 def _without_footer(chunk: Chunk, layout: Layout) -> Chunk:
@@ -128,18 +106,18 @@ def _is_note(line: bytes, layout: Layout) -> bool:
     )
 
 
-def _table(chunk: Chunk, lines: range, layout: Layout, hints: ColumnHints, source: Source) -> Table:
+def _table(chunk: Chunk, lines: range, layout: Layout, partition: Partition) -> Table:
     numbers: range | Integers = lines
     data = None
     if not layout.padded:
         with suppress(pa.ArrowInvalid):
             data = _parse(chunk.view, layout, multiline=False)
     if data is None or len(data) != len(lines):
-        tidied, numbers = _tidied(chunk, lines.start, layout, source)
+        tidied, numbers = _tidied(chunk, lines.start, layout, partition.source)
         if not len(numbers):
             return Table(layout.names, np.empty((0, len(layout.names))), {}, numbers)
         data = _parse(memoryview(tidied), layout, multiline=True)
-    return from_arrow(data, hints.text, numbers, layout.names)
+    return from_arrow(data, partition.hints.text, numbers, layout.names)
 
 
 def _parse(text: memoryview, layout: Layout, multiline: bool) -> pa.Table:

@@ -1,6 +1,6 @@
 """Arrow's columns as a `Table`. CSV, Parquet and Arrow files all pass through here."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -10,8 +10,9 @@ from pyarrow import types
 
 from separatrix import SeparatrixError
 from separatrix_service.tables.cells import tidy
+from separatrix_service.tables.reading import Partition
 from separatrix_service.tables.source import Source
-from separatrix_service.tables.table import Coded, Floats, Integers, Kind, Table, coded_column
+from separatrix_service.tables.table import Coded, Integers, Kind, Table, coded_column
 
 _FLOAT64 = pa.float64()
 _NUMBERS = {
@@ -37,6 +38,18 @@ def open_arrow(source: Source) -> pa.NativeFile:
     return pa.BufferReader(data) if isinstance(data, bytes) else pa.OSFile(str(data))
 
 
+def numbered(pieces: Iterable[pa.Table], rows: range, partition: Partition) -> Iterator[Table]:
+    """The pieces that together hold these `rows`, each with its share of the partition's bytes."""
+    done, size = 0, partition.size
+    for piece in pieces:
+        start, done = done, done + len(piece)
+        if done > len(rows):
+            raise ValueError("it has more rows than it declares")
+        table = from_arrow(piece, partition.hints.text, rows[start:done])
+        table.source_bytes = size * done // len(rows) - size * start // len(rows)
+        yield table
+
+
 def from_arrow(
     data: pa.Table,
     text: frozenset[str],
@@ -56,12 +69,10 @@ def from_arrow(
     if not doubles:
         columns = [column.cast(_FLOAT64, safe=False) for column in numbers.columns]
         numbers = pa.table(columns, names=numbers.schema.names)
-    matrix = _matrix(numbers) if numeric and len(data) else np.empty((len(data), len(numeric)))
+    if not numeric or not len(data):
+        return Table(names, np.empty((len(data), len(numeric))), coded, row_numbers)
+    matrix = numbers.to_tensor(null_to_nan=True, row_major=False).to_numpy()
     return Table(names, matrix, coded, row_numbers)
-
-
-def _matrix(numbers: pa.Table) -> Floats:
-    return numbers.to_tensor(null_to_nan=True, row_major=False).to_numpy()
 
 
 def _coded(column: pa.ChunkedArray) -> Coded:

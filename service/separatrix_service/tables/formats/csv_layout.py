@@ -6,17 +6,15 @@ import io
 import re
 from collections import Counter
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import NamedTuple
 
-from separatrix_service.limits import Limits
 from separatrix_service.tables.cells import NA_MARKS, Notation, decimal_shown, looks_numeric, tidy
-from separatrix_service.tables.csv_text import LONGEST_ROW, blocks
+from separatrix_service.tables.formats.csv_text import LONGEST_ROW, blocks
 from separatrix_service.tables.header import folded, header_row
 from separatrix_service.tables.hints import ColumnHints
-from separatrix_service.tables.options import FileOptions
-from separatrix_service.tables.source import Source
+from separatrix_service.tables.reading import Partition
 from separatrix_service.tables.table import check_shape
 
 NO_DELIMITER = "\x1f"  # For a file of one column.
@@ -46,11 +44,10 @@ class _Row(NamedTuple):
     last_line: int
 
 
-def read_layout(
-    source: Source, options: FileOptions, limits: Limits, hints: ColumnHints
-) -> Layout | None:
+def read_layout(partition: Partition) -> Layout | None:
     """None if the file is blank."""
-    text = _top(source, options, limits)
+    options, limits, hints = partition.options, partition.limits, partition.hints
+    text = _top(replace(partition, span=None))
     bom = len(codecs.BOM_UTF8) * text.startswith("\ufeff")
     lines = io.StringIO(text.removeprefix("\ufeff"), newline="").readlines()
     excel = _EXCEL_HINT.match(lines[0]) if lines else None
@@ -97,10 +94,10 @@ def read_layout(
     return Layout(delimiter, names, numeric, notation, padded, skip, header.last_line + 1)
 
 
-def _top(source: Source, options: FileOptions, limits: Limits) -> str:
+def _top(partition: Partition) -> str:
     """The first few whole lines."""
-    top, line_ends = bytearray(), 0
-    with closing(blocks(source, options.encoding, limits, _TOP_BYTES)) as pieces:
+    source, top, line_ends = partition.source, bytearray(), 0
+    with closing(blocks(partition, _TOP_BYTES)) as pieces:
         for block, _ in pieces:
             if top:  # Counted past any title, so that a very wide header is followed by rows.
                 line_ends += block.count(b"\n") or block.count(b"\r")
@@ -113,9 +110,9 @@ def _top(source: Source, options: FileOptions, limits: Limits) -> str:
     try:
         text = top.decode()
     except UnicodeError:
-        raise source.wrong_encoding(options.encoding) from None
+        raise source.wrong_encoding(partition.encoding) from None
     if "\0" in text[:4]:  # UTF-16 without its mark.
-        raise source.wrong_encoding(options.encoding)
+        raise source.wrong_encoding(partition.encoding)
     return text
 
 

@@ -7,14 +7,15 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from separatrix_service.limits import Limits
-from separatrix_service.tables.arrow_columns import from_arrow, open_arrow, translated
-from separatrix_service.tables.hints import ColumnHints
-from separatrix_service.tables.source import Source, Span
+from separatrix_service.tables.formats.arrow_columns import numbered, open_arrow, translated
+from separatrix_service.tables.reading import Partition
+from separatrix_service.tables.source import Span
 from separatrix_service.tables.table import Table, check_inflated, check_shape
 
 
-def parquet_spans(source: Source, limits: Limits, size: int) -> list[tuple[Span, int]]:
-    """Runs of row groups of about `size` bytes, each with its share of the file's bytes."""
+def split_parquet(partition: Partition, size: int) -> list[Span]:
+    """Runs of row groups of about `size` bytes."""
+    source, limits = partition.source, partition.limits
     with translated(source, "Parquet"), open_arrow(source) as file:
         counts = _checked_row_counts(pq.read_metadata(file), limits)
     spans, start, done, rows, total = [], 0, 0, 0, max(sum(counts), 1)
@@ -22,23 +23,17 @@ def parquet_spans(source: Source, limits: Limits, size: int) -> list[tuple[Span,
         rows += count
         share = source.size * rows // total - source.size * done // total
         if share >= size or stop == len(counts):
-            spans.append((Span(start, stop, done + 1), share))
+            spans.append(Span(start, stop, done + 1, share))
             start, done = stop, rows
     return spans
 
 
-def parquet_batches(
-    source: Source,
-    limits: Limits,
-    hints: ColumnHints,
-    span: Span | None,
-    size: int,
-    cells: int | None,
-) -> Iterator[Table]:
+def read_parquet(partition: Partition, cells: int | None) -> Iterator[Table]:
+    source, limits = partition.source, partition.limits
     with translated(source, "Parquet"), open_arrow(source) as file:
         metadata = pq.read_metadata(file)
         counts = _checked_row_counts(metadata, limits)
-        start, stop, first = span or Span(0, len(counts), 1)
+        start, stop, first, _ = partition.span or (0, len(counts), 1, 0)
         if not (total := sum(counts[start:stop])) or not metadata.num_columns:
             return
         schema = metadata.schema.to_arrow_schema()
@@ -58,14 +53,10 @@ def parquet_batches(
         else:
             batches = parquet.iter_batches(max(cells // len(schema), 1), groups)
             pieces = (pa.Table.from_batches([batch]) for batch in batches)  # type: ignore[assignment]
-        done = 0
-        for piece in pieces:
-            table = from_arrow(piece, hints.text, range(first + done, first + done + len(piece)))
+        for table in numbered(pieces, range(first, first + total), partition):
             for position, column in table.coded.items():
                 if column.kind == "category" and schema.field(position).type in _BYTE_ARRAYS:
                     table.coded[position] = replace(column, kind="text")
-            table.source_bytes = size * (done + len(piece)) // total - size * done // total
-            done += len(piece)
             yield table
 
 

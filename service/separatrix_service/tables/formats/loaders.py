@@ -1,0 +1,41 @@
+"""The program that isolation.py runs. It imports nothing of ours, so that it starts quickly."""
+
+import io
+import pickle
+import resource
+import sys
+from collections.abc import Iterator
+from typing import Any, BinaryIO
+
+lazy import python_calamine
+
+
+def sheets(file: BinaryIO, chosen: str | None) -> Iterator[Any]:
+    """Every sheet's name; then the rows of the `chosen` sheet, or of each visible one."""
+    workbook = python_calamine.load_workbook(file)
+    yield workbook.sheet_names
+    for about in workbook.sheets_metadata:
+        visible = about.visible == python_calamine.SheetVisibleEnum.Visible
+        if visible if chosen is None else about.name.strip().casefold() == chosen:
+            sheet = workbook.get_sheet_by_name(about.name, load_merged_cells=False)
+            yield sheet.to_python(skip_empty_area=False, preserve_errors=True, empty_as_none=True)
+
+
+def main() -> None:
+    memory, loader, data, arguments = pickle.load(sys.stdin.buffer)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    for limit, most in (resource.RLIMIT_DATA, memory), (resource.RLIMIT_CPU, memory // 2**24):
+        soft, hard = resource.getrlimit(limit)
+        if memory < 2**50 and (soft == resource.RLIM_INFINITY or soft > most):
+            resource.setrlimit(limit, (most, hard))
+    with io.BytesIO(data) if isinstance(data, bytes) else data.open("rb") as file:
+        for item in globals()[loader](file, *arguments):
+            pickler = pickle.Pickler(sys.stdout.buffer)
+            pickler.dispatch_table = {python_calamine.CellError: lambda cell: (str, (cell.value,))}
+            pickler.dump(item)
+            sys.stdout.flush()
+
+
+if __name__ == "__main__":
+    sys.tracebacklimit = 0
+    main()

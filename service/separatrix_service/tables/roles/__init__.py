@@ -1,0 +1,1 @@
+"""Stage 2, from cells to the role of each column: profile the rows, then apply the rules."""

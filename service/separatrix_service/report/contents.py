@@ -54,11 +54,10 @@ def contents(card: Part, analysis: Part) -> dict[str, Any]:
         ),
     }
     names = chain(card["classes"], card["features"])
-    prevalence = analysis["validation"].get("prevalence", analysis["priors"])
     return {
         "sections": {name: arranged(blocks) for name, blocks in sections.items()},
         "verdicts": assumption_tables.verdicts(card, analysis),
-        "rule": findings.rule(prevalence, analysis["decision"]),
+        "rule": findings.rule_of(analysis),
         "has_priors": has_priors(analysis["decision"]),
         "findings": findings.findings(card, analysis),
         "leading": features.leading(analysis),

@@ -39,6 +39,10 @@ def findings(card: Part, analysis: Part) -> list[Finding]:
     ]
 
 
+def rule_of(analysis: Part) -> str:
+    return rule(analysis["validation"].get("prevalence", analysis["priors"]), analysis["decision"])
+
+
 def rule(prevalence: dict[str, float], decision: Part) -> str:
     """The prevalence and the decision rule, which every figure beside this sentence shares."""
     shares = joined([f"{named(name)} {percent(share)}" for name, share in prevalence.items()])

@@ -117,13 +117,18 @@ def people(analysis: Part) -> Blocks:
     name = class_of_interest(validation, decision)
     if (counts := expected_counts(validation).get(name)) is None:
         return
-    others = [other for other in analysis["classes"] if other != name]
-    sides = [name, others[0] if len(others) == 1 else "Any other"]
-    columns = [
-        Column("True class", sides),
-        Column(sides[0], [counts["found"], counts["false_alarms"]], count),
-        Column(sides[1], [counts["missed"], counts["cleared"]], count),
-    ]
+    classes, cells = (
+        analysis["classes"],
+        [
+            [counts["cleared"], counts["false_alarms"]],
+            [counts["missed"], counts["found"]],
+        ],
+    )
+    sides = classes if len(classes) == 2 else ["Any other", name]
+    if sides[0] == name:
+        cells = [row[::-1] for row in cells[::-1]]
+    columns = [Column("True class", sides)]
+    columns += [Column(side, [row[j] for row in cells], count) for j, side in enumerate(sides)]
     note = (
         "Columns are the decided class. Within the 95% intervals, as many as "
         f"{counts['most_missed']:,} could be missed, and {counts['most_false_alarms']:,} be false "

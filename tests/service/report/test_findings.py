@@ -55,7 +55,7 @@ def test_every_figure_follows_from_the_confusion_matrix_at_one_prevalence(cancer
     if "priors" in options:
         table = page.tables["Of 1,000 rows at this prevalence"]
         shown = [[int(cell) for cell in row[1:]] for row in table[1:]]
-        assert np.abs(shown - 1000 * joint[::-1, ::-1]).max() <= 0.5
+        assert np.abs(shown - 1000 * joint).max() <= 0.5
 
 
 def test_a_baseline_from_another_prevalence_is_left_out():

@@ -8,17 +8,17 @@ import separatrix
 from separatrix import Dataset, Model, Notice, PublishedScore
 from separatrix_service.limits import Limits
 from separatrix_service.options import LabelOptions, ScoreOptions
-from separatrix_service.store import Card, Payload
+from separatrix_service.store import Card, Payload, Store
 from separatrix_service.tables import (
     ColumnHints,
     ColumnOptions,
+    Header,
     Labelled,
     Schema,
     Table,
     labelled,
     match_labels,
 )
-from separatrix_service.tables.header import Header
 
 LIGHT_BYTES, LIGHT_WORK = 2**16, 2**22
 EXTRA_BY_CLASS = ("log_posterior", "distance", "typicality", "expected_cost")
@@ -41,6 +41,11 @@ class Version:
         model = separatrix.with_evidence(model, payload["evidence"])
         return cls(model, Schema.from_state(payload["schema"]), payload["columns"], name, number)
 
+    @classmethod
+    def load(cls, store: Store, ref: str) -> Self:
+        stored, payload = store.load(ref)
+        return cls.from_payload(stored.name, stored.number, payload)
+
     def payload(self) -> Payload:
         return {
             "model": separatrix.to_state(self.model),
@@ -60,9 +65,9 @@ class Version:
         card, schema = self.model.card(), self.schema
         card["options"] |= self.columns
         if "selected" in card:
-            card["selected"] = [name for name in schema.features if name not in self.unused]
+            card["selected"] = [name for name in schema.inputs if name not in self.unused]
         return card | {
-            "features": schema.features,
+            "features": schema.inputs,
             "levels": schema.levels,
             "target": schema.target,
         }

@@ -66,7 +66,7 @@ def test_a_writer_killed_at_any_moment_loses_nothing(tmp_path):
         while True:
             mark = int(numpy.random.default_rng().integers(2**60))
             payload = {"marks": numpy.full(20_000, mark)}
-            number, _ = store.commit("m", payload, {"mark": mark}, activate=True)
+            number = store.commit("m", payload, {"mark": mark}, activate=True)["version"]
             sys.stdout.write(f"{number} {mark}\\n")
     """
     store, acknowledged = Store(tmp_path), []

@@ -15,6 +15,8 @@ COMMANDS = {
     "serve": "Run the HTTP service.",
     "train": "Train a new version on files of any size.",
     "predict": "Score files of any size.",
+    "copy": "Copy a store, even while it is in use: back it up, restore it or move it.",
+    "check": "Verify every checksum in a store, and rebuild lost state files.",
 }
 FAILED, INVALID, INTERRUPTED = 1, 2, 130
 
@@ -26,7 +28,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     commands = parser.add_subparsers(title="commands", dest="command")
     try:
         for name, about in COMMANDS.items():
-            command = commands.add_parser(name, help=about, description=about)
+            command = commands.add_parser(name, help=about, description=about, allow_abbrev=False)
             if name in arguments[:1]:  # Only the command in use is imported.
                 module = import_module(f"{__name__}.{name}")
                 module.add_arguments(command)

@@ -24,8 +24,7 @@ from separatrix_service.limits import command_line_limits
 from separatrix_service.options import PREDICT
 from separatrix_service.scoring import score_partition, with_fixed_priors
 from separatrix_service.store import Store
-from separatrix_service.tables import Format, TableWriter, format_of, partitions
-from separatrix_service.tables.table import empty_table
+from separatrix_service.tables import Format, TableWriter, empty_table, format_of, partitions
 from separatrix_service.versions import Version
 
 
@@ -46,8 +45,7 @@ def run(args: argparse.Namespace) -> None:
     if args.output and args.output.resolve() in [source.data for source in sources]:
         raise SeparatrixError("output_is_input", "The output would replace an input. Rename it.")
     format = format_of(None, args.output.name) if args.output else Format.CSV
-    stored, payload = Store(args.store).load(args.ref)
-    version = Version.from_payload(stored.name, stored.number, payload)
+    version = Version.load(Store(args.store, create=False), args.ref)
     hints = version.scoring_hints(options.own)
     counts, done = np.zeros(len(version.model.classes) + 1, int), 0
 
@@ -81,7 +79,10 @@ def run(args: argparse.Namespace) -> None:
 
     names = [*map(repr, version.model.classes), "undecided"]
     tally = ", ".join(f"{names[k]} {counts[k]:,}" for k in np.argsort(-counts)[:10] if counts[k])
-    print(f"Scored {counts.sum():,} rows with {stored}: {tally}", file=sys.stderr)
+    print(
+        f"Scored {counts.sum():,} rows with {version.name}@{version.number}: {tally}",
+        file=sys.stderr,
+    )
     warn(first_of_each.values())
 
 

@@ -2,7 +2,7 @@
 
 import argparse
 
-from separatrix import listed
+from separatrix import Notice, listed
 from separatrix_service.cli.files import (
     add_shared_arguments,
     options_of,
@@ -13,8 +13,8 @@ from separatrix_service.cli.files import (
 from separatrix_service.cluster import connected
 from separatrix_service.limits import command_line_limits
 from separatrix_service.options import TRAIN
-from separatrix_service.store import Card, Store
-from separatrix_service.training import fit_tables
+from separatrix_service.store import Card, Origin, Store
+from separatrix_service.training import add_version, fit_tables
 
 SCHEMES = {"loo": "leave-one-out", "kfold": "{folds}-fold", "holdout": "holdout"}
 
@@ -29,10 +29,9 @@ def run(args: argparse.Namespace) -> None:
     store.repeated(args.name, None)  # Refuses an unusable name before any work is done.
     with connected(args.cluster) as cluster, progress_bar() as progress:
         version = fit_tables(sources, options, command_line_limits(), progress, cluster)
-    card = version.card()
-    number, _ = store.commit(args.name, version.payload(), card, activate=options.own.activate)
-    print(f"Stored {args.name}@{number} in {args.store}\n{_summary(card)}")
-    warn(version.gaussian("warnings").warnings)
+    card = add_version(store, args.name, version, options, Origin("train"))
+    print(f"Stored {args.name}@{card['version']} in {args.store}\n{_summary(card)}")
+    warn(Notice(**warning) for warning in card["warnings"])
 
 
 def _summary(card: Card) -> str:

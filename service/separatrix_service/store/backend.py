@@ -2,13 +2,19 @@
 
 from collections.abc import Hashable
 from contextlib import AbstractContextManager
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, Self
+
+from separatrix_service.errors import BusyError
 
 ANYTHING = sentinel("ANYTHING")
 
 
-class ChangedError(Exception):
+class ChangedError(BusyError):
     """Another writer came first."""
+
+    @classmethod
+    def of(cls, key: str) -> Self:
+        return cls("store_changed", f"Another writer changed {key} meanwhile. Try again.")
 
 
 class Blob(NamedTuple):

@@ -36,7 +36,7 @@ class Folder:
         path = self._root / key
         with self.hold(f"{path.parent.name}/.lock"), ExitStack() as cleanup:
             if replacing not in (ANYTHING, self.stamp(key)):
-                raise ChangedError
+                raise ChangedError.of(key)
             cleanup.callback((draft := path.with_name(".draft")).unlink, missing_ok=True)
             draft.write_bytes(content)
             sync(draft)

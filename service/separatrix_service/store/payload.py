@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 lazy import joblib
 
+from separatrix_service.errors import ConflictError
 from separatrix_service.store.state import FORMAT
 
 Payload = dict[str, Any]
@@ -18,9 +19,17 @@ def dump(payload: Payload) -> bytes:
     return file.getvalue()
 
 
-def parse(verified: bytes) -> Payload:
-    """Loading runs code, so it takes the very bytes whose checksum was compared."""
-    return joblib.load(io.BytesIO(verified))["payload"]
+def parse(content: bytes, what: str) -> tuple[int, Payload]:
+    """The file's format, and its payload."""
+    try:
+        document = joblib.load(io.BytesIO(content))
+        return int(document["format"]), document["payload"]
+    except MemoryError:
+        raise
+    except Exception as error:  # A damaged pickle can raise anything.
+        raise ConflictError(
+            "corrupt_version", f"{what} is not a stored version. Restore it from a backup."
+        ) from error
 
 
 def _check_plain(value: Any, where: str) -> None:

@@ -1,13 +1,36 @@
 """A model's state file: the one record of which versions exist and which is active."""
 
 import hashlib
-from typing import NamedTuple, Self
+from datetime import UTC, datetime
+from typing import Literal, NamedTuple, Self
 
 import msgspec
 
 from separatrix_service.errors import ConflictError, NotFoundError
 
 FORMAT = 1
+PAYLOAD, CARD, PENDING = "joblib", "card.json", "pending"
+"""The parts of a version, as their files end."""
+
+type Action = Literal["train", "update", "import", "activate", "delete"]
+
+
+class LostStateError(ConflictError):
+    @classmethod
+    def of(cls, name: str, how: str) -> Self:
+        return cls(
+            "corrupt_state",
+            f"The state file of {name!r} is {how}. Run `separatrix check --repair` to rebuild it, "
+            "or restore it from a backup, or delete the model.",
+        )
+
+
+class Event(msgspec.Struct, frozen=True):
+    time: str
+    action: str
+    version: int | None
+    """None where a whole model was deleted."""
+    by: str | None
 
 
 class Entry(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -29,6 +52,9 @@ class Version(NamedTuple):
     def __str__(self) -> str:
         return f"{self.name}@{self.number}"
 
+    def checksum(self, part: str) -> str:
+        return self.entry.card_sha256 if part == CARD else self.entry.sha256
+
 
 class _Sealed(msgspec.Struct):
     format: int
@@ -41,22 +67,36 @@ class State(msgspec.Struct):
     counter: int = 0
     active: int | None = None
     versions: dict[int, Entry] = {}
+    events: list[Event] = []
 
     @classmethod
     def decode(cls, content: bytes, name: str) -> Self:
-        what = f"The state file of {name!r}"
         try:
             sealed = msgspec.json.decode(content, type=_Sealed)
-            check_format(sealed.format, what)
+            check_format(sealed.format, f"The state file of {name!r}")
             if sha256(bytes(sealed.state)) == sealed.sha256:
                 return msgspec.json.decode(sealed.state, type=cls)
         except msgspec.DecodeError, UnicodeDecodeError:
             pass
-        raise ConflictError("corrupt_state", f"{what} is damaged. Restore it from a backup.")
+        raise LostStateError.of(name, "damaged")
 
     def encode(self) -> bytes:
         body = msgspec.json.encode(self)
         return msgspec.json.encode(_Sealed(FORMAT, sha256(body), msgspec.Raw(body)))
+
+    @property
+    def age(self) -> tuple[int, int]:
+        """Of two states of one model, the later has the greater age."""
+        return self.counter, len(self.events)
+
+    def emptied(self, name: str) -> State:
+        """What outlives the model's deletion."""
+        return State(name, self.counter, events=self.events)
+
+    def log(self, action: Action, number: int | None, by: str | None) -> Event:
+        now = datetime.now(UTC).isoformat(timespec="seconds")
+        self.events.append(Event(now, action, number, by))
+        return self.events[-1]
 
     def version(self, number: int | None) -> Version:
         """The numbered version, or for None the active one."""

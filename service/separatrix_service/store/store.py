@@ -1,22 +1,34 @@
 """Named models and their versions, on any backend."""
 
-from collections.abc import Callable, Hashable
-from contextlib import AbstractContextManager
+import os
+import re
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import ContextVar
-from datetime import UTC, datetime
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import orjson
 
-from separatrix_service.errors import ConflictError
+from separatrix import SeparatrixError
+from separatrix_service.errors import ConflictError, NotFoundError
 from separatrix_service.store.backend import Backend
 from separatrix_service.store.folder import Folder, scratch_folder, writing
-from separatrix_service.store.history import CARD, PAYLOAD, STATE, History
+from separatrix_service.store.history import STATE, History
 from separatrix_service.store.names import NAME, split_ref
 from separatrix_service.store.payload import Payload, dump, parse
-from separatrix_service.store.state import FORMAT, Entry, State, Version, sha256
+from separatrix_service.store.state import (
+    CARD,
+    FORMAT,
+    PAYLOAD,
+    Action,
+    Entry,
+    LostStateError,
+    State,
+    Version,
+    sha256,
+)
 
 Card = dict[str, Any]
 
@@ -31,14 +43,35 @@ class Page(NamedTuple):
     total: int
 
 
+class Origin(NamedTuple):
+    """The request that a version comes from."""
+
+    action: Action = "train"
+    by: str | None = None
+    idempotency_key: str | None = None
+    fingerprint: str | None = None
+    """A short digest, which tells a retry from another request with the same key."""
+    replacing: int | None = None
+    """The commit is refused unless this version is still the active one."""
+
+
 class Store:
     """A `ref` is `name`, for the active version, or `name@3`. Only `resolve` never blocks."""
 
-    def __init__(self, root: Path | str) -> None:
+    def __init__(self, root: Path | str, *, create: bool = True) -> None:
+        if re.match(r"[A-Za-z][A-Za-z0-9+.-]*:/", str(root)):
+            raise SeparatrixError("invalid_store", f"{root} is not a folder. Name a folder.")
         self.root = Path(root).absolute()
         self.backend: Backend = Folder(self.root)
-        with writing():
-            self.root.mkdir(parents=True, exist_ok=True)
+        if not self.root.is_dir():
+            if not create or self.root.exists():
+                raise NotFoundError("no_store", f"There is no folder {root}. Name the store's.")
+            with writing():
+                self.root.mkdir(parents=True, exist_ok=True)
+
+    def is_ready(self) -> bool:
+        """Whether stored models can be served. It never waits."""
+        return os.access(self.root, os.R_OK | os.X_OK)
 
     def resolve(self, ref: str) -> Version:
         """The version that `ref` means now, for the price of one `stat`."""
@@ -46,7 +79,7 @@ class Store:
 
     def load(self, ref: str) -> tuple[Version, Payload]:
         version, content = self._read(ref, PAYLOAD)
-        return version, parse(content)
+        return version, parse(content, str(version))[1]
 
     def card(self, ref: str) -> Card:
         return orjson.loads(self._read(ref, CARD)[1])
@@ -86,70 +119,83 @@ class Store:
         card: Card,
         *,
         activate: bool,
-        idempotency_key: str | None = None,
-        fingerprint: str | None = None,
-        expected_active: int | None = None,
-    ) -> tuple[int, bool]:
-        """Add a version durably. Returns its number, and False if the key had already made it.
+        origin: Origin = Origin(),  # noqa: B008
+        rehearse: Callable[[Payload], object] | None = None,
+    ) -> Card:
+        """Add a version durably, unless its idempotency key has already, and return its card.
 
-        The stored card gains `name`, `version` and `created`. `fingerprint` is a short digest of
-        the request. `expected_active` refuses the commit if another version has become active.
+        The card gains `name`, `version` and `created`. `rehearse` is given the payload as it will
+        be read back, and may refuse it.
         """
+        action, by, idempotency_key, fingerprint, replacing = origin
         history, content = self.history(name), dump(payload)
-        with history.locked():
+        if rehearse:
+            rehearse(parse(content, name)[1])
+        with self.changing(history):
             state = history.state_to_extend()
             if earlier := state.repeated(idempotency_key, fingerprint):
-                return earlier, False
-            if expected_active not in (None, state.active):
+                return self.card(f"{name}@{earlier}")
+            if replacing not in (None, state.active):
                 raise ConflictError(
                     "active_version_changed",
-                    f"{name}@{expected_active} stopped being active meanwhile. Try again.",
+                    f"{name}@{replacing} stopped being active meanwhile. Try again.",
                 )
             before_commit.get()()
-            number = state.counter = state.counter + 1
-            now = datetime.now(UTC).isoformat(timespec="seconds")
-            stamp = {"name": name, "version": number, "created": now}
+            # Past any files that the state does not list, as after a restore of an old state file.
+            number = state.counter = max([state.counter, *history.parts()]) + 1
+            stamp = {"name": name, "version": number, "created": state.log(action, number, by).time}
             text = orjson.dumps(stamp | card | stamp, option=orjson.OPT_SERIALIZE_NUMPY)
             key = None if idempotency_key is None else sha256(idempotency_key.encode())
             digests = sha256(content), sha256(text), key, fingerprint
             state.versions[number] = Entry(FORMAT, len(content), *digests)
             if activate:
                 state.active = number
-            self.backend.put(history.key(f"v{number}.{PAYLOAD}"), content)
-            self.backend.put(history.key(f"v{number}.{CARD}"), text)
-            history.save(state)
-        return number, True
+            history.add(state, content, text)
+        return orjson.loads(text)
 
-    def activate(self, name: str, number: int) -> None:
+    def activate(self, name: str, number: int, by: str | None = None) -> None:
         """Promote or roll back, to a version that is intact."""
-        with self._locked(history := self.history(name)):
-            self._read(f"{name}@{number}", PAYLOAD)
+        for part in (PAYLOAD, CARD):
+            self._read(f"{name}@{number}", part)
+        with self.changing(history := self.history(name)):
             state = history.state()
-            state.active = number
-            history.save(state)
+            if state.version(number).number != state.active:
+                state.active = number
+                state.log("activate", number, by)
+                history.save(state)
 
-    def delete(self, ref: str) -> None:
+    def delete(self, ref: str, by: str | None = None) -> None:
         """Delete a whole model, or one inactive version. No number is ever used again."""
         name, number = split_ref(ref)
-        with self._locked(history := self.history(name)):
-            state = history.state()
+        history = self.history(name)
+        with suppress(LostStateError):
+            history.state()  # A lock on a mistyped name would leave a folder behind.
+        with self.changing(history):
             if number is None:
-                state.versions.clear()
-            elif state.version(number).number == state.active:
+                deleted = list(history.parts())
+                try:
+                    state = history.state().emptied(name)
+                except LostStateError:
+                    state = history.record().emptied(name)
+                state.counter = max([state.counter, *deleted])
+            elif (state := history.state()).version(number).number == state.active:
                 raise ConflictError(
                     "version_active",
                     f"{ref} is active. Activate another version first, or delete the whole model.",
                 )
             else:
+                deleted = [number]
                 del state.versions[number]
-            history.save(state)
+            state.log("delete", number, by)
+            history.save(state, deleted)
 
     def updating(self, name: str) -> AbstractContextManager[object]:
         """Hold this around load, change and commit, so that racing updates build on each other.
 
-        It holds up only other updates. Pass `expected_active` to notice a training or rollback.
+        It holds up only other updates. Pass `replacing` to notice a training or rollback.
         """
-        return self._locked(self.history(name), "update.lock")
+        (history := self.history(name)).state()
+        return history.locked("update.lock")
 
     def scratch(self) -> AbstractContextManager[Path]:
         """A temporary folder on the store's disk. Inside, a full disk raises `DiskFullError`."""
@@ -158,9 +204,10 @@ class Store:
     def history(self, name: str) -> History:
         return History(self.backend, name)
 
-    def _locked(self, history: History, lock: str = "lock") -> AbstractContextManager[object]:
-        history.state()  # A lock on a mistyped name would leave a folder behind.
-        return history.locked(lock)
+    @contextmanager
+    def changing(self, history: History) -> Iterator[None]:
+        with history.locked():
+            yield
 
     def _read(self, ref: str, part: str) -> tuple[Version, bytes]:
         while True:

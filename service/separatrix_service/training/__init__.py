@@ -1,6 +1,18 @@
 """Make new versions: train on tables of any size, update, or import."""
 
 from separatrix_service.training.fitting import TooHeavyError, fit_tables
-from separatrix_service.training.orders import Order, import_model, train, update
+from separatrix_service.training.submissions import Submission, import_model, train, update
+from separatrix_service.training.succession import add_version
 
-__all__ = ["Order", "TooHeavyError", "fit_tables", "import_model", "train", "update"]
+Order = Submission
+
+__all__ = [
+    "Order",
+    "Submission",
+    "TooHeavyError",
+    "add_version",
+    "fit_tables",
+    "import_model",
+    "train",
+    "update",
+]

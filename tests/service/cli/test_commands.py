@@ -1,19 +1,15 @@
 import signal
 import subprocess
-import threading
-import time
 
 import numpy as np
 import pandas as pd
-import psutil
 import pytest
 from numpy.testing import assert_allclose
 
 from separatrix import fit
 from separatrix_service.cli import main
-from separatrix_service.cluster import Cluster
 from separatrix_service.store import Store
-from separatrix_service.training import fitting, summaries
+from separatrix_service.training import fitting
 from tests.api import in_process, ok
 from tests.samples import gaussian
 from tests.server import SEPARATRIX, eventually
@@ -140,45 +136,6 @@ def test_ctrl_c_leaves_no_half_output(tmp_path):
     assert (process.returncode, list(tmp_path.glob("*out*"))) == (130, [])
 
 
-def slowly(partition, place, recipe):
-    time.sleep(0.15)
-    return summaries.digest_partition(partition, place, recipe)
-
-
-@pytest.mark.filterwarnings(
-    "ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning"
-)
-def test_a_cluster_that_loses_a_worker_gives_the_same_answer(monkeypatch):
-    from distributed import LocalCluster
-
-    frame = frame_of(6000, offset=1e9).sort_values("y")
-    files = write_parts(frame, 6)
-    monkeypatch.setattr(Cluster, "split_bytes", 20_000)
-    monkeypatch.setattr(fitting, "digest_partition", slowly)
-    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
-    with LocalCluster(n_workers=2, threads_per_worker=1, **loopback) as cluster:
-        victim, killed = psutil.Process(cluster.workers[0].pid), []
-
-        def kill_midway():
-            eventually(
-                lambda: any(
-                    t.state == "memory" and "call" in str(t.key)
-                    for t in list(cluster.scheduler.tasks.values())
-                )
-            )
-            time.sleep(0.5)
-            killed.append(len(cluster.scheduler.tasks))
-            victim.kill()
-
-        (killer := threading.Thread(target=kill_midway)).start()
-        where = ["--cluster", cluster.scheduler_address]
-        assert main(["train", "m", files, "--target", "y", "--method", "qda", *where]) == 0
-        killer.join()
-        assert killed[0] > 0
-        found = posteriors(files, *where)
-    assert_allclose(found, in_memory(frame, method="qda"), rtol=0, atol=1e-9)
-
-
 def test_a_local_cluster_starts_itself():
     files = write_parts(frame_of(), 3)
     command = [
@@ -196,3 +153,34 @@ def test_a_local_cluster_starts_itself():
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "Traceback" not in done.stderr
     assert_allclose(posteriors(files), in_memory(frame_of(), method="lda"), atol=1e-9)
+
+
+def test_check_and_copy(tmp_path, capsys):
+    assert main(["train", "m", write_parts(frame_of(), 1), "--target", "y", "--method", "lda"]) == 0
+    assert main(["copy", "models", "backup"]) == main(["check", "--store", "backup"]) == 0
+    assert "Copied 1 version of 1 model" in capsys.readouterr().out
+    (tmp_path / "models/m/state.json").unlink()
+    assert main(["check"]) == main(["copy", "models", "backup"]) == 1
+    assert "--repair" in capsys.readouterr().err
+    assert main(["check", "--repair"]) == 0
+    (tmp_path / "models/m/v1.joblib").write_text("damaged")
+    assert main(["check", "--repair"]) == 1
+    assert main(["copy", "backup", "models"]) == main(["check"]) == 0
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "copy modles backup",
+        "copy . .",
+        "copy . gs://bucket/x",
+        "check --store modles",
+        "predict m rows.csv --store modles",
+        "train m rows.csv --store https://host/x",
+        "train m rows.csv --store rows.csv",
+    ],
+)
+def test_a_mistyped_store_is_refused_and_not_made(tmp_path, command):
+    (tmp_path / "rows.csv").write_text("x,y\n1,a\n")
+    assert main(command.split()) == 2
+    assert [path.name for path in tmp_path.iterdir()] == ["rows.csv"]

@@ -6,12 +6,7 @@ import numpy as np
 import pytest
 
 from separatrix_service.errors import NotFoundError
-from separatrix_service.store import ModelCache, Store
-
-
-@pytest.fixture
-def store(tmp_path):
-    return Store(tmp_path / "models")
+from separatrix_service.store import ModelCache
 
 
 def commit(store, name, value=0):

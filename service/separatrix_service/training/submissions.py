@@ -10,10 +10,11 @@ import separatrix
 from separatrix import Model, SeparatrixError
 from separatrix_service.jobs import report_progress
 from separatrix_service.limits import Limits
-from separatrix_service.options import IMPORT, TRAIN, UPDATE
-from separatrix_service.store import Card, Store, split_ref
+from separatrix_service.options import IMPORT, TRAIN, UPDATE, Options
+from separatrix_service.store import Action, Card, Origin, Store, split_ref
 from separatrix_service.tables import Schema, Source, decode_json
 from separatrix_service.training.fitting import TooHeavyError, fit_tables
+from separatrix_service.training.succession import add_version
 from separatrix_service.uploads import Upload
 from separatrix_service.versions import Version
 
@@ -22,14 +23,18 @@ LIGHT_BYTES = 2**18
 
 
 @dataclass(frozen=True)
-class Order:
-    root: Path
+class Submission:
+    """A request for a new version, in a form that another process can take over."""
+
+    root: Path | str
     ref: str
     upload: Upload
     limits: Limits
     idempotency_key: str | None = None
     only_if_light: bool = False
     """Raise `TooHeavyError`, rather than keep a server's thread busy for long."""
+    by: str | None = None
+    """The name of the caller's key."""
 
     @cached_property
     def store(self) -> Store:
@@ -54,60 +59,61 @@ class Order:
         return self.store.card(f"{self.name}@{number}") if number else None
 
     def commit(
-        self, version: Version, activate: bool, replacing: int | None = None, **more: Any
+        self,
+        version: Version,
+        options: Options[Any],
+        action: Action,
+        replacing: int | None = None,
+        **more: Any,
     ) -> Card:
         report_progress(1.0, "storing")
-        number, _ = self.store.commit(
-            self.name,
-            version.payload(),
-            version.card() | more,
-            activate=activate,
-            idempotency_key=self.idempotency_key,
-            fingerprint=self.fingerprint,
-            expected_active=replacing,
-        )
-        return self.store.card(f"{self.name}@{number}")
+        origin = Origin(action, self.by, self.idempotency_key, self.fingerprint, replacing)
+        return add_version(self.store, self.name, version, options, origin, **more)
 
 
-def train(order: Order) -> Card:
-    if card := order.earlier_card():
+def train(submission: Submission) -> Card:
+    if card := submission.earlier_card():
         return card
-    options, table = order.upload.open(TRAIN, order.limits)
+    options, table = submission.upload.open(TRAIN, submission.limits)
     data = [table] if isinstance(table, Source) else table
-    version = fit_tables(data, options, order.limits, report_progress, None, order.only_if_light)
-    return order.commit(version, options.own.activate)
+    version = fit_tables(
+        data, options, submission.limits, report_progress, None, submission.only_if_light
+    )
+    return submission.commit(version, options, "train")
 
 
-def update(order: Order) -> Card:
+def update(submission: Submission) -> Card:
     # Waiting for another update is not light either, but that one is, or it has its own process.
-    if order.only_if_light and order.store.resolve(order.ref).entry.size > 8 * LIGHT_BYTES:
+    if (
+        submission.only_if_light
+        and submission.store.resolve(submission.ref).entry.size > 8 * LIGHT_BYTES
+    ):
         raise TooHeavyError
-    with order.store.updating(order.name):
-        if card := order.earlier_card():
+    with submission.store.updating(submission.name):
+        if card := submission.earlier_card():
             return card
-        stored, payload = order.store.load(order.ref)
-        old = Version.from_payload(stored.name, stored.number, payload)
+        old = Version.load(submission.store, submission.ref)
         model = old.gaussian("an update")
-        options, table = order.upload.read(UPDATE, order.limits, old.label_hints)
-        data, notices = old.labelled_rows(table, options.own, order.limits)
+        options, table = submission.upload.read(UPDATE, submission.limits, old.label_hints)
+        data, notices = old.labelled_rows(table, options.own, submission.limits)
         model = separatrix.extend(model, data).with_defaults(**options.core)
         new = replace(old, model=model).with_warnings(notices)
-        replacing = stored.number if split_ref(order.ref)[1] is None else None
-        return order.commit(new, options.own.activate, replacing, updated_from=stored.number)
+        replacing = old.number if split_ref(submission.ref)[1] is None else None
+        return submission.commit(new, options, "update", replacing, updated_from=old.number)
 
 
-def import_model(order: Order) -> Card:
-    if order.only_if_light and order.upload.source.size > LIGHT_BYTES:
+def import_model(submission: Submission) -> Card:
+    if submission.only_if_light and submission.upload.source.size > LIGHT_BYTES:
         raise TooHeavyError
-    if card := order.earlier_card():
+    if card := submission.earlier_card():
         return card
-    document, inside = decode_json(order.upload.content(), order.limits), {}
+    document, inside = decode_json(submission.upload.content(), submission.limits), {}
     schema = None
     if isinstance(document, dict):
-        _check_counts(document, order.limits)
+        _check_counts(document, submission.limits)
         schema = document.pop("schema", None)
         inside = {"activate": document.pop("activate")} if "activate" in document else {}
-    options = IMPORT.parse(order.upload.texts, inside, order.upload.values)
+    options = IMPORT.parse(submission.upload.texts, inside, submission.upload.values)
     model = separatrix.from_state(document)
     version = Version(
         model, Schema.numeric(model.features) if schema is None else Schema.from_state(schema)
@@ -116,7 +122,7 @@ def import_model(order: Order) -> Card:
         raise SeparatrixError("invalid_import", "schema must describe the model's features.")
     if options.core or isinstance(model, Model):
         model = version.gaussian("decision options").with_defaults(**options.core)
-    return order.commit(replace(version, model=model), options.own.activate)
+    return submission.commit(replace(version, model=model), options, "import")
 
 
 def _check_counts(document: dict[str, Any], limits: Limits) -> None:

@@ -14,6 +14,10 @@ class UnsupportedFormatError(SeparatrixError):
     """A format that the service does not read."""
 
 
+class NotAcceptableError(SeparatrixError):
+    """The client rules out every format that the answer comes in."""
+
+
 class UnauthorizedError(SeparatrixError):
     """No key, or an unknown one."""
 

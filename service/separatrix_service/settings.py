@@ -17,7 +17,10 @@ class Settings(BaseSettings, Limits):
 
     host: str = Field("127.0.0.1", description="Address to listen on.")
     port: int = Field(8000, ge=0, le=65535, description="Port to listen on; 0 picks a free one.")
-    store: Path = Field(Path("models"), description="Folder of the stored models.")
+    root_path: str = Field(
+        "", pattern=r"^(/[\w.~-]+)*$", description="Path under which a proxy shows the server."
+    )
+    store: str = Field("models", description="Folder of the stored models, or s3://bucket/prefix.")
     workers: int = Field(1, gt=0, description="Processes that answer requests.")
     api_key: SecretStr | None = Field(None, description="Key that may do everything.")
     api_key_file: Path | None = Field(None, description="File that holds the API key.")
@@ -39,6 +42,16 @@ class Settings(BaseSettings, Limits):
         "info", description="Least severe level that is logged."
     )
     access_log: bool = Field(False, description="Also log successful scoring and reading.")
+
+    @field_validator("store", mode="before")
+    @classmethod
+    def _as_text(cls, store: str | Path) -> str:
+        return str(store)
+
+    @field_validator("root_path", mode="before")
+    @classmethod
+    def _one_slash(cls, path: str) -> str:
+        return f"/{path.strip('/')}".removesuffix("/")
 
     @field_validator("allowed_hosts", mode="before")
     @classmethod

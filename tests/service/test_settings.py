@@ -44,7 +44,7 @@ def test_the_manual_lists_every_setting_with_its_default():
     def shown(name, default):
         if name.endswith("_bytes"):
             return f"{default >> 20} MiB" if default % 2**30 else f"{default >> 30} GiB"
-        return "" if default in (None, ()) else str(default).lower()
+        return "" if default in (None, (), "") else str(default).lower()
 
     manual = (Path(__file__).parents[2] / "docs/operations.md").read_text()
     rows = re.findall(r"^\| `([A-Z_]+)` \| (.*?) ?\| (.*\.) \|$", manual, re.MULTILINE)

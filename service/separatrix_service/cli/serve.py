@@ -43,7 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         if field.annotation is bool:
             parser.add_argument(flag, action=argparse.BooleanOptionalAction, help=field.description)
         else:
-            default = "" if field.default in (None, ()) else f" Default: {field.default}."
+            default = "" if field.default in (None, (), "") else f" Default: {field.default}."
             metavar = name.rpartition("_")[2].upper()
             parser.add_argument(flag, metavar=metavar, help=f"{field.description}{default}")
 

@@ -1,6 +1,7 @@
 """Receive a posted table, in whichever of its forms, without reading it."""
 
 import io
+import re
 from asyncio import Future, create_task, to_thread
 from collections.abc import Callable
 from pathlib import Path
@@ -71,16 +72,23 @@ async def receive_upload(
         raise UnsupportedFormatError(
             "unsupported_encoding", "Only CSV may have a Content-Encoding, and only gzip."
         )
-    source = Source(await receive_body(receive, scratch), format)
+    source = Source(await receive_body(receive, scratch), format, charset=_charset(media_type))
     if undeclared:
         with source.open() as file:
-            if b"{" not in file.read(1024):
+            if not re.search(rb"[{[]", file.read(1024)):
                 raise UnreadableError(
                     "invalid_json",
                     "The body is not a JSON object. To send a file, use curl -F data=@FILE, or "
                     "--data-binary @FILE with its Content-Type, such as text/csv.",
                 )
     return Upload(source, texts)
+
+
+def _charset(media_type: bytes) -> str | None:
+    from python_multipart.multipart import parse_options_header
+
+    charset = parse_options_header(media_type)[1].get(b"charset", b"utf-8").decode("latin-1")
+    return None if charset.lower() == "utf-8" else charset
 
 
 async def refuse_body(receive: Receive) -> None:
@@ -220,7 +228,11 @@ class _Form:
         values = {}
         for name, filename, media_type, content in parts:
             if name == "data":
-                source = Source(content, format_of(media_type, filename))
+                source = Source(
+                    content,
+                    format_of(media_type, filename),
+                    charset=_charset((media_type or "").encode()),
+                )
             elif name != "options":
                 self._texts.append((name, content.decode(errors="replace")))
             elif not isinstance(values := decode_json(content or b"{}", self._limits), dict):

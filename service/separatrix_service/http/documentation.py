@@ -104,7 +104,10 @@ IMPORT = json_body(
 def openapi_document(app: FastAPI, routes: list[Route]) -> dict[str, Any]:
     if app.openapi_schema is None:
         document = get_openapi(
-            title=app.title, version=app.version, description=INTRODUCTION, routes=app.routes
+            title=app.title,
+            version=app.version,
+            description=INTRODUCTION,
+            routes=app.routes,
         )
         options = {route.name: route.options for route in routes}
         for operation in (op for path in document["paths"].values() for op in path.values()):

@@ -34,7 +34,8 @@ class Guard:
 
     def __init__(self, app: ASGIApp, routes: Iterable[Route], settings: Settings) -> None:
         self.app = app
-        self._find = finder(routes)
+        self._find = finder(routes, settings.root_path)
+        self._root_path = settings.root_path
         self._settings = settings
         self._access = Access(settings)
         self._always_allowed_bytes = min(settings.max_body_bytes, settings.max_json_bytes)
@@ -49,8 +50,8 @@ class Guard:
         started = perf_counter()
         headers: Headers = dict(scope["headers"])
         method = scope["method"]
-        route, parts = self._find(method, scope["path"])
-        scope["declared"] = route
+        route, parts, scope["path"] = self._find(method, scope["path"])
+        scope["declared"], scope["root_path"] = route, self._root_path
         request_id = headers.get(b"x-request-id")
         if request_id is None or not _is_request_id(request_id):
             request_id = self._id_format % next(self._serial)

@@ -22,8 +22,7 @@ from separatrix_service.http.routes import Routes
 from separatrix_service.limits import Limits
 from separatrix_service.options import PREDICT
 from separatrix_service.scoring import score
-from separatrix_service.tables import Coded, Table
-from separatrix_service.tables.table import names_for, table_of
+from separatrix_service.tables import Coded, Table, names_for, table_of
 from separatrix_service.versions import EXTRA_BY_CLASS, Version
 
 # Clients add these by themselves. Any other parameter has to be a decision option.
@@ -107,7 +106,7 @@ def version_metadata(
 
 @_infers("POST /v2/models/{name}/infer", Right.PREDICT)
 async def infer(request: Request, name: Name) -> Reply:
-    """Score the input `x`, (rows, features), under the optional input `priors`.
+    """Score one input of (rows, features), or one for each column, under the optional `priors`.
 
     `priors` is (classes) or (rows, classes), in the order of the model's classes. Other decision
     options go in `parameters`. The output `class` is empty where the model abstains.
@@ -135,20 +134,17 @@ def _answer(
     version: Version, body: bytes, json_length: str | None, limits: Limits
 ) -> tuple[NDArray[Any], Reply]:
     request, inputs = tensors.read_request(body, json_length, limits)
-    if "x" not in inputs or inputs.keys() - {"x", "priors"}:
-        raise SeparatrixError(
-            "unknown_input", f"The inputs are 'x' and optionally 'priors', not {listed(inputs)}."
-        )
     classes, given = version.model.classes, request.parameters or {}
     options = [{key: value for key, value in given.items() if key not in _TRANSPORT_PARAMETERS}]
     if request.outputs:
         options.append({"outputs": [output.name for output in request.outputs]})
-    if "priors" in inputs:
-        options.append({"priors": _priors(inputs["priors"], classes)})
+    features = version.schema.features
+    if "priors" in inputs and ("priors" not in features or inputs.keys() == {"x", "priors"}):
+        options.append({"priors": _priors(inputs.pop("priors"), classes)})
     parsed = PREDICT.parse((), *options)
     if own := parsed.own.model_fields_set:
         raise SeparatrixError("unknown_option", f"{listed(own)} applies only under /v1.")
-    answer = score(version, _table(np.atleast_2d(inputs["x"])), parsed, limits).answer
+    answer = score(version, _table(inputs, features), parsed, limits).answer
     parameters = {"classes": json.dumps(classes)}
     if answer.warnings:
         parameters["warnings"] = json.dumps([notice._asdict() for notice in answer.warnings])
@@ -167,7 +163,20 @@ def _answer(
     return answer.decided, Reply(content, [(k.encode(), v.encode()) for k, v in headers.items()])
 
 
-def _table(x: NDArray[Any]) -> Table:
+def _table(inputs: dict[str, NDArray[Any]], features: tuple[str, ...]) -> Table:
+    """The rows come as one tensor of any name, or as a tensor for each column, by its name."""
+    heights = {len(x) if len(x) == x.size else None for x in inputs.values()}
+    are_columns = len(heights) == 1 and None not in heights
+    if are_columns and (len(inputs) > 1 or inputs.keys() - {"x"} & {*features}):
+        columns = [x.ravel().tolist() for x in inputs.values()]
+        return table_of(names_for(len(inputs), [*inputs]), columns, range(1, len(columns[0]) + 1))
+    if len(inputs) != 1:
+        raise SeparatrixError(
+            "unknown_input",
+            f"The inputs were {listed(inputs) or 'only priors'}. Send the rows as one tensor, or "
+            "as one for each column, all of one length; and optionally 'priors'.",
+        )
+    x = np.atleast_2d(*inputs.values())
     if x.dtype != object:
         return Table.from_matrix(x)
     table = table_of(names_for(x.shape[1], None), x.T.tolist(), range(1, len(x) + 1))

@@ -23,9 +23,9 @@ class JobView(BaseModel, from_attributes=True):
     error: dict[str, str] | None = Field(description="`code` and `detail`, if it has failed.")
 
 
-def accepted(job: Job) -> Response:
+def accepted(job: Job, root_path: str) -> Response:
     """The 202 that answers the request which started `job`."""
-    headers = {"location": f"/v1/jobs/{job.id}", "preference-applied": "respond-async"}
+    headers = {"location": f"{root_path}/v1/jobs/{job.id}", "preference-applied": "respond-async"}
     return Response(JobView.model_validate(job).model_dump_json(), 202, headers, "application/json")
 
 

@@ -20,6 +20,7 @@ STATUSES: dict[type, int] = {
     errors.UnauthorizedError: 401,
     errors.ForbiddenError: 403,
     errors.NotFoundError: 404,
+    errors.NotAcceptableError: 406,
     errors.ConflictError: 409,
     LimitError: 413,
     errors.UnsupportedFormatError: 415,
@@ -70,7 +71,7 @@ def problem_response(scope: Scope, error: BaseException) -> Response:
     scope["problem"] = code
     detail = detail.encode(errors="replace").decode()  # JSON input can hold lone surrogates.
     headers: Mapping[str, str] | None = getattr(error, "headers", _HEADERS.get(status))
-    if scope["path"].partition("/v2/")[0] in ("", "/v2"):
+    if scope["path"].removeprefix(scope.get("root_path", "")).partition("/v2/")[0] in ("", "/v2"):
         return Response(orjson.dumps({"error": detail}), status, headers, "application/json")
     body = {"title": HTTPStatus(status).phrase, "status": status, "code": code, "detail": detail}
     return Response(orjson.dumps(body), status, headers, MEDIA_TYPE)

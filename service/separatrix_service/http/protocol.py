@@ -7,12 +7,38 @@ waiting requests are scored back to back, with no trip through the kernel to coo
 import asyncio
 from typing import Any, cast
 
+from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 
 class GatheringProtocol(HttpToolsProtocol):
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(cast(asyncio.Transport, _GatheringTransport(transport, self.loop)))
+
+    def data_received(self, data: bytes | memoryview) -> None:
+        self._unset_keepalive_if_required()
+        while data and self.parser:
+            try:
+                self.parser.feed_data(data)
+                return
+            except HttpParserUpgrade as offer:
+                data = self._without_upgrade() + data[offer.args[0] :]
+            except HttpParserError:
+                self.send_400_response("Invalid HTTP request received.")
+                return
+
+    def _should_upgrade(self) -> bool:
+        """So that uvicorn leaves an offer to change protocol to `_without_upgrade`."""
+        return self.parser.get_method() != b"CONNECT"
+
+    def _without_upgrade(self) -> bytes:
+        """The head again, for a new parser: after `Upgrade: h2c`, the old one drops the body."""
+        if not self._should_upgrade():
+            return b"\0"  # What follows CONNECT is no request.
+        parser, self.parser = self.parser, HttpRequestParser(self)
+        line = parser.get_method(), self.url, parser.get_http_version().encode()
+        kept = (b"%s: %s" % field for field in self.headers if field[0] != b"upgrade")
+        return b"\r\n".join([b"%s %s HTTP/%s" % line, *kept, b"\r\n"])
 
 
 class _GatheringTransport:

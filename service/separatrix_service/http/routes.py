@@ -94,17 +94,24 @@ class Routes:
         return add
 
 
-def finder(routes: Iterable[Route]) -> Callable[[str, str], tuple[Route, tuple[str, ...]]]:
-    """A function from a method and a path to their route, with the path's variable parts."""
+type Found = tuple[Route, tuple[str, ...], str]
+
+
+def finder(routes: Iterable[Route], root: str) -> Callable[[str, str], Found]:
+    """A function from a method and a path to their route, its variable parts and its full path.
+
+    A proxy may or may not have taken `root` off the path.
+    """
     patterns = [(re.compile(_pattern(route.line)), route) for route in routes]
 
     @lru_cache(maxsize=1024)
-    def find(method: str, path: str) -> tuple[Route, tuple[str, ...]]:
-        line = f"{'GET' if method == 'HEAD' else method} {path}"
-        for pattern, route in patterns:
-            if found := pattern.fullmatch(line):
-                return route, found.groups()
-        return UNKNOWN, ()
+    def find(method: str, path: str) -> Found:
+        for local in path, path.removeprefix(root) or "/":
+            line = f"{'GET' if method == 'HEAD' else method} {local}"
+            for pattern, route in patterns:
+                if found := pattern.fullmatch(line):
+                    return route, found.groups(), root + local
+        return UNKNOWN, (), root + local
 
     return find
 

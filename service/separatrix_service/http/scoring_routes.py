@@ -31,7 +31,7 @@ from separatrix_service.uploads import Upload
 from separatrix_service.versions import Version
 
 REPORT_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
-TABLE_FORMATS = (Format.CSV, Format.TSV, Format.ARROW, Format.PARQUET)
+TABLE_FORMATS = (Format.CSV, Format.TSV, Format.ARROW, Format.ARROW_FILE, Format.PARQUET)
 _JSON = Format.JSON
 _JSON_TYPE = (b"content-type", b"application/json")
 
@@ -45,6 +45,7 @@ routes = Routes("Scoring", refusals=(404, 409, 413, 503))
     body=documentation.PREDICT,
     answer=Answer,
     media=TABLE_FORMATS,
+    refusals=[406],
     direct=True,
 )
 async def predict(request: Request, ref: Ref) -> Reply:
@@ -118,6 +119,6 @@ def analysis(version: VersionDep, given: Given[NoOptions]) -> Response:
 @routes.declare("GET /v1/models/{ref}/report", Right.FULL, ANALYSIS, media=["text/html"])
 async def report(ref: Ref, given: Given[NoOptions], request: Request, store: StoreDep) -> Response:
     """The study as one self-contained page."""
-    pinned = str(store.resolve(ref))
+    pinned = str(await to_thread(store.resolve, ref))
     page = await request.app.state.runner.run_brief(scoring.report, store.root, pinned, given.core)
     return HTMLResponse(page, headers={"content-security-policy": REPORT_POLICY})

@@ -1,5 +1,6 @@
 """The Open Inference Protocol's messages, with tensors as JSON or as bytes that follow it."""
 
+import json
 import math
 import re
 from itertools import chain
@@ -13,8 +14,7 @@ from numpy.typing import NDArray
 from separatrix import SeparatrixError, listed
 from separatrix_service.errors import UnreadableError
 from separatrix_service.limits import Limits
-from separatrix_service.tables import Coded
-from separatrix_service.tables.json_bodies import check_nesting, check_size
+from separatrix_service.tables import Coded, check_nesting, check_size
 
 JSON_LENGTH = "inference-header-content-length"
 Datatype = Literal[
@@ -48,9 +48,11 @@ class Output(msgspec.Struct):
     parameters: Parameters | None = None
 
 
-class InferRequest(msgspec.Struct):
-    inputs: Annotated[list[Input], msgspec.Meta(min_length=1, max_length=2)]
+class InferRequest(msgspec.Struct, forbid_unknown_fields=True):
+    inputs: Annotated[list[Input], msgspec.Meta(min_length=1)]
     id: str | None = None
+    model_name: str | None = None  # KServe's client repeats these, though the path decides.
+    model_version: str | None = None
     parameters: dict[str, Any] | None = None
     outputs: list[Output] | None = None
 
@@ -70,7 +72,11 @@ def read_request(
         raise UnreadableError("invalid_header", f"The header {JSON_LENGTH} must be a number.")
     end = len(body) if json_length is None else min(int(json_length), len(body))
     check_size(end, limits)
-    request: InferRequest = _decode(memoryview(body)[:end], InferRequest, "The request")
+    try:
+        request: InferRequest = _decode(memoryview(body)[:end], InferRequest, "The request")
+    except UnreadableError as error:
+        request = _decode(_with_nulls(body[:end], error), InferRequest, "The request")
+    limits.check("max_features", len(request.inputs) - 1, "tensors", "Send fewer columns")
     check_nesting(request.parameters, limits)
     arrays = {}
     for tensor in request.inputs:
@@ -120,7 +126,15 @@ def write_response(
     return b"".join([text, *blobs]), headers
 
 
-def _decode(text: memoryview | msgspec.Raw, kind: Any, what: str) -> Any:
+def _with_nulls(text: bytes, refusal: UnreadableError) -> bytes:
+    """Python's clients write a missing value as NaN, which only Python's own reader takes."""
+    try:
+        return orjson.dumps(json.loads(text, parse_constant={"NaN": None}.__getitem__))
+    except ValueError, KeyError, TypeError, RecursionError:
+        raise refusal from None
+
+
+def _decode(text: bytes | memoryview | msgspec.Raw, kind: Any, what: str) -> Any:
     try:
         return msgspec.json.decode(text, type=kind)
     except msgspec.ValidationError as error:
@@ -130,7 +144,7 @@ def _decode(text: memoryview | msgspec.Raw, kind: Any, what: str) -> Any:
     except msgspec.DecodeError, UnicodeError, RecursionError:
         raise UnreadableError(
             "invalid_json",
-            f"{what} is not valid JSON. Send it uncompressed, with null for a missing value, "
+            f"{what} is not valid JSON. Send it uncompressed, with no infinite value, "
             f"and with the header {JSON_LENGTH} if binary tensors follow.",
         ) from None
 

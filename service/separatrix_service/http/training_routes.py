@@ -55,7 +55,7 @@ async def update(
     ref: Ref, request: Request, idempotency_key: Key = None, prefer: Prefer = None
 ) -> Response:
     """Make a new version from a stored one and more labelled rows."""
-    request.app.state.store.resolve(ref)
+    await to_thread(request.app.state.store.resolve, ref)
     return await _add_version(training.update, ref, request, idempotency_key, prefer)
 
 
@@ -89,14 +89,15 @@ async def _add_version(
                 job = await state.runner.submit(
                     work, order, model=order.name, resources=resources, on_finish=record_training
                 )
-                return accepted(job)
+                return accepted(job, scope["root_path"])
             card = await _if_light(work, order) or await state.runner.run(work, order)
             await to_thread(resources.close)  # Deleting a large upload would stall scoring.
     except Exception:
         record_training("failed")
         raise
     record_training("succeeded")
-    return json_response(card, 201, location=f"/v1/models/{card['name']}@{card['version']}")
+    location = f"{scope['root_path']}/v1/models/{card['name']}@{card['version']}"
+    return json_response(card, 201, location=location)
 
 
 async def _if_light(work: Callable[[Order], Card], order: Order) -> Card | None:

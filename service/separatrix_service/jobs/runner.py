@@ -12,6 +12,7 @@ from separatrix_service.jobs.pool import STOPPING, Call, Pool
 from separatrix_service.jobs.records import Job, JobBook
 from separatrix_service.logs import log
 from separatrix_service.settings import Settings
+from separatrix_service.store import Store
 
 _CANCEL_SECONDS = 0.2
 
@@ -25,7 +26,7 @@ class Runner:
     """
 
     def __init__(self, settings: Settings) -> None:
-        self.jobs = JobBook(settings.store.absolute())
+        self.jobs = JobBook(Store(settings.store).root)
         self._drain_seconds = settings.drain_seconds
         self._fits = Pool(settings, settings.max_running_fits, "fits")
         self._reports = Pool(settings, 1, "reports")
@@ -88,10 +89,10 @@ class Runner:
         """Record how a job ends. If even that fails, releasing `held` marks it as lost."""
         status = "failed"
         ending = asyncio.create_task(_ending(call))
-        with held, suppress(SeparatrixError):
+        with suppress(SeparatrixError):
             try:
                 # Any replica may cancel it, and the file is all that they share.
-                while not ending.done() and not self.jobs.get(job_id).finished:
+                while not ending.done() and not await asyncio.to_thread(self._has_ended, job_id):
                     await asyncio.wait([ending], timeout=_CANCEL_SECONDS)
             finally:
                 ending.cancel()
@@ -99,9 +100,16 @@ class Runner:
             fields = ending.result() if ending.done() else {}
             job = await asyncio.to_thread(self.jobs.change, job_id, cancellable=False, **fields)
             status = job.status
+        with suppress(SeparatrixError):
+            await asyncio.to_thread(held.close)
         log.info("job", extra={"fields": {"job": job_id, "status": status}})
         if on_finish:
             on_finish(status)
+
+    def _has_ended(self, job_id: str) -> bool:
+        with suppress(BusyError):  # The store is out of reach for now.
+            return self.jobs.get(job_id).finished
+        return False
 
 
 async def _outcome(call: Call) -> Any:

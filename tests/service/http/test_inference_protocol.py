@@ -108,6 +108,23 @@ def test_plain_json_is_flat_or_nested(server, change):
     assert_allclose(outputs["posterior"], ORACLE.predict_proba([ROW["data"]])[0], atol=1e-9)
 
 
+def test_nan_in_json_is_a_missing_value(client):
+    rows = np.array([[5.1, np.nan, 1.4, 0.2]])
+    found = [client.infer("iris", [tensor("x", rows, binary)]) for binary in (True, False)]
+    assert_allclose(*(result.as_numpy("posterior") for result in found))
+    with pytest.raises(InferenceServerException, match="infinite"):
+        client.infer("iris", [tensor("x", np.nan_to_num(rows, nan=np.inf), binary=False)])
+
+
+@pytest.mark.parametrize("binary", [True, False])
+def test_rows_come_under_any_name_or_by_column(client, binary):
+    columns = [tensor(f"x{j + 1}", X[:, j], binary) for j in (3, 1, 0)]
+    columns += [tensor("x3", X[:, 2:3], binary), tensor("note", CLASSES[CODES].astype(object))]
+    for inputs in [tensor("input-0", X, binary)], columns:
+        result = client.infer("iris", [*inputs, tensor("priors", np.array([0.1, 0.2, 0.7]))])
+        assert_allclose(result.as_numpy("posterior"), under([0.1, 0.2, 0.7]), atol=1e-9)
+
+
 def test_the_client_is_told_what_is_wrong(client):
     with pytest.raises(InferenceServerException, match="3 values, but the model has 4"):
         client.infer("iris", [tensor("x", X[:, :3])])
@@ -118,7 +135,9 @@ def test_the_client_is_told_what_is_wrong(client):
 @pytest.mark.parametrize(
     ("body", "status", "cause"),
     [
-        ({"inputs": [ROW | {"name": "y"}]}, 422, "not 'y'"),
+        ({"inputs": [ROW, ROW | {"name": "prior"}]}, 422, "'x', 'prior'"),
+        ({"inputs": [ROW], "priors": {"setosa": 0.1}}, 422, "unknown field `priors`"),
+        ({"inputs": [ROW | {"name": "x1", "shape": [4]}]}, 422, "'x2'"),
         ({"inputs": [ROW, ROW]}, 422, "sent once"),
         ({"inputs": [ROW | {"shape": [2, 4]}]}, 422, "shape [2, 4]"),
         ({"inputs": [ROW | {"shape": [2, 2], "data": [[1], [2, 3, 4]]}]}, 422, "shape [2, 2]"),

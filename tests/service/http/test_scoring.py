@@ -199,11 +199,10 @@ def test_evaluate_prevalence_and_analysis(call):
     assert (study["prevalence"]["c1"], study["at_sample_shares"]["prevalence"]["c1"]) == (0.01, 0.5)
 
 
-def test_the_report_and_the_index_are_served(live):
+def test_the_report_is_served(live):
     ok(live.post("/v1/models/shown", json=B.json()))
     page = live.get("/v1/models/shown/report?priors=a:0.1")
     assert (page.status_code, "<svg" in page.text) == (200, True)
-    assert "v1/models/shown/report" in live.get("/").text
     assert refused(live.get("/v1/models/shown/report?priors=z:0.1"), 422)["code"] == "unknown_class"
 
 

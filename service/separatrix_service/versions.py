@@ -72,6 +72,13 @@ class Version:
             "target": schema.target,
         }
 
+    def with_defaults(self, decision: dict[str, Any]) -> Self:
+        """Each option takes the place of the stored one, as if training had been given it."""
+        if not decision:
+            return self
+        cleared = self.gaussian("decision options").with_defaults(**dict.fromkeys(decision))
+        return replace(self, model=cleared.with_defaults(**decision))
+
     def with_warnings(self, notices: list[Notice]) -> Self:
         model = self.gaussian("warnings")
         return replace(self, model=replace(model, warnings=(*notices, *model.warnings)))

@@ -10,6 +10,7 @@ from separatrix_service.http import documentation
 from separatrix_service.http.access import Right
 from separatrix_service.http.bodies import receive_body
 from separatrix_service.http.dependencies import (
+    Caller,
     Given,
     Name,
     Ref,
@@ -56,7 +57,7 @@ def list_versions(name: Name, store: StoreDep, given: Given[Paging]) -> Response
     refusals=[507],
 )
 async def activate(
-    name: Name, request: Request, store: StoreDep, settings: SettingsDep
+    name: Name, request: Request, store: StoreDep, settings: SettingsDep, by: Caller
 ) -> Response:
     """Promote or roll back. Once this answers, every worker serves that version."""
     body: Any = await receive_body(request.receive)
@@ -64,15 +65,15 @@ async def activate(
         case {"version": int(number), **rest} if (
             not rest and number is not True and 0 < number < 10**9
         ):
-            await to_thread(store.activate, check_name(name), number)
+            await to_thread(store.activate, check_name(name), number, by)
             return json_response(await to_thread(store.card, f"{name}@{number}"))
     raise SeparatrixError("invalid_version", 'Send the version to activate, as {"version": 2}.')
 
 
 @routes.declare("DELETE /v1/models/{ref}", Right.FULL, status=204, refusals=[507])
-def delete(ref: Ref, store: StoreDep) -> None:
+def delete(ref: Ref, store: StoreDep, by: Caller) -> None:
     """Delete a whole model, or one inactive version. No version number is used again."""
-    store.delete(ref)
+    store.delete(ref, by)
 
 
 @routes.declare("GET /v1/models/{ref}/export", Right.FULL, answer=dict[str, Any])

@@ -1,7 +1,13 @@
 """Make new versions: train on tables of any size, update, or import."""
 
 from separatrix_service.training.fitting import TooHeavyError, fit_tables
-from separatrix_service.training.submissions import Submission, import_model, train, update
+from separatrix_service.training.submissions import (
+    Submission,
+    import_model,
+    set_defaults,
+    train,
+    update,
+)
 from separatrix_service.training.succession import add_version
 
 Order = Submission
@@ -13,6 +19,7 @@ __all__ = [
     "add_version",
     "fit_tables",
     "import_model",
+    "set_defaults",
     "train",
     "update",
 ]

@@ -1,13 +1,15 @@
-"""The three ways to add a version. Each runs whole in one thread or process, commit included."""
+"""The ways to add a version. Each runs whole in one thread or process, commit included."""
 
 import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import separatrix
-from separatrix import Model, SeparatrixError
+from separatrix import SeparatrixError
 from separatrix_service.jobs import report_progress
 from separatrix_service.limits import Limits
 from separatrix_service.options import IMPORT, TRAIN, UPDATE, Options
@@ -58,48 +60,57 @@ class Submission:
         number = self.store.repeated(self.name, self.idempotency_key, self.fingerprint)
         return self.store.card(f"{self.name}@{number}") if number else None
 
-    def commit(
-        self,
-        version: Version,
-        options: Options[Any],
-        action: Action,
-        replacing: int | None = None,
-        **more: Any,
-    ) -> Card:
+    @contextmanager
+    def changing(self) -> Iterator[Version]:
+        """The version that `ref` names. Racing changes take turns, and so build on each other."""
+        if self.only_if_light and self.store.resolve(self.ref).entry.size > 8 * LIGHT_BYTES:
+            raise TooHeavyError
+        with self.store.updating(self.name):
+            yield Version.load(self.store, self.ref)
+
+    def commit(self, version: Version, options: Options[Any], action: Action, **more: Any) -> Card:
+        """A `version` that has a number was made from the stored one of that number."""
         report_progress(1.0, "storing")
+        replacing = version.number if version.number and self.ref == self.name else None
         origin = Origin(action, self.by, self.idempotency_key, self.fingerprint, replacing)
+        more |= {"updated_from": version.number} if version.number else {}
         return add_version(self.store, self.name, version, options, origin, **more)
 
 
 def train(submission: Submission) -> Card:
     if card := submission.earlier_card():
         return card
-    options, table = submission.upload.open(TRAIN, submission.limits)
+    limits = submission.limits
+    options, table = submission.upload.open(TRAIN, limits)
     data = [table] if isinstance(table, Source) else table
-    version = fit_tables(
-        data, options, submission.limits, report_progress, None, submission.only_if_light
-    )
+    version = fit_tables(data, options, limits, report_progress, None, submission.only_if_light)
     return submission.commit(version, options, "train")
 
 
 def update(submission: Submission) -> Card:
-    # Waiting for another update is not light either, but that one is, or it has its own process.
-    if (
-        submission.only_if_light
-        and submission.store.resolve(submission.ref).entry.size > 8 * LIGHT_BYTES
-    ):
-        raise TooHeavyError
-    with submission.store.updating(submission.name):
-        if card := submission.earlier_card():
-            return card
-        old = Version.load(submission.store, submission.ref)
+    if card := submission.earlier_card():
+        return card
+    with submission.changing() as old:
         model = old.gaussian("an update")
         options, table = submission.upload.read(UPDATE, submission.limits, old.label_hints)
         data, notices = old.labelled_rows(table, options.own, submission.limits)
-        model = separatrix.extend(model, data).with_defaults(**options.core)
-        new = replace(old, model=model).with_warnings(notices)
-        replacing = old.number if split_ref(submission.ref)[1] is None else None
-        return submission.commit(new, options, "update", replacing, updated_from=old.number)
+        new = replace(old, model=separatrix.extend(model, data)).with_warnings(notices)
+        return submission.commit(new.with_defaults(options.core), options, "update")
+
+
+def set_defaults(submission: Submission) -> Card:
+    """The same model and evidence under other decision options."""
+    if card := submission.earlier_card():
+        return card
+    upload = submission.upload
+    given = decode_json(upload.content(), submission.limits) if upload.source.size else {}
+    options = IMPORT.parse(upload.texts, upload.values, given) if isinstance(given, dict) else None
+    if not (options and options.core):
+        raise SeparatrixError(
+            "no_defaults", 'Send decision options, such as {"priors": {"sick": 0.01}}.'
+        )
+    with submission.changing() as old:
+        return submission.commit(old.with_defaults(options.core), options, "update")
 
 
 def import_model(submission: Submission) -> Card:
@@ -120,9 +131,7 @@ def import_model(submission: Submission) -> Card:
     )
     if version.schema.terms != model.features:
         raise SeparatrixError("invalid_import", "schema must describe the model's features.")
-    if options.core or isinstance(model, Model):
-        model = version.gaussian("decision options").with_defaults(**options.core)
-    return submission.commit(replace(version, model=model), options, "import")
+    return submission.commit(version.with_defaults(options.core), options, "import")
 
 
 def _check_counts(document: dict[str, Any], limits: Limits) -> None:

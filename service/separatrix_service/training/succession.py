@@ -40,7 +40,11 @@ def add_version(
 
 
 def _rehearse(payload: Payload) -> None:
-    Version.from_payload("", 0, payload).model.rehearse()
+    try:
+        Version.from_payload("", 0, payload).model.rehearse()
+    except SeparatrixError as error:
+        message = f"The new version could not score a row, so it was not stored. {error.message}"
+        raise SeparatrixError(error.code, message) from None
 
 
 def _active_card(store: Store, name: str, notices: list[Notice]) -> Card | None:

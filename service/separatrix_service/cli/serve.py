@@ -10,9 +10,12 @@ import threading
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from pydantic import ValidationError
+lazy import uvicorn
+lazy from starlette.types import ASGIApp
+lazy from threadpoolctl import threadpool_limits
+lazy from uvicorn.supervisors import Multiprocess
 
 from separatrix import SeparatrixError
 from separatrix_service.allocator import keep_freed_memory
@@ -21,9 +24,7 @@ from separatrix_service.jobs.pool import BLAS_THREAD_VARIABLES
 from separatrix_service.logs import configure_logging
 from separatrix_service.settings import Settings
 from separatrix_service.store import Store
-
-if TYPE_CHECKING:
-    from starlette.types import ASGIApp
+lazy from separatrix_service.http.app import create_app
 
 _SECRETS = ("api_key", "predict_key")  # Other users of a machine can read a command line.
 _KEEP_ALIVE_SECONDS = 75  # Longer than the 60 of common proxies, so that they hang up first.
@@ -50,9 +51,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     """Serve until a signal says to stop. Unusable settings raise a `SeparatrixError`."""
-    import uvicorn
-    from uvicorn.supervisors import Multiprocess
-
     settings = _settings(args)
     configure_logging(settings.log_level)
     store = Store(settings.store)
@@ -84,7 +82,8 @@ def run(args: argparse.Namespace) -> None:
             uvicorn.Server(configure(partial(_application, settings))).run([listener])
         else:
             with tempfile.TemporaryDirectory(prefix="separatrix-metrics-") as folder:
-                Multiprocess(configure(partial(_worker, settings, Path(folder))), [listener]).run()
+                worker = partial(_application, settings, Path(folder))
+                Multiprocess(configure(worker), [listener]).run()
 
 
 def _settings(args: argparse.Namespace) -> Settings:
@@ -107,23 +106,14 @@ def _listen(settings: Settings) -> socket.socket:
         ) from None
 
 
-def _application(settings: Settings) -> ASGIApp:
-    from threadpoolctl import threadpool_limits
-
-    from separatrix_service.http.app import create_app
-
-    threadpool_limits(1)  # Idle BLAS threads spin, on the cores that other requests need.
+def _application(settings: Settings, shared_folder: Path | None = None) -> ASGIApp:
+    if shared_folder:  # This is one of several workers, in a new process.
+        configure_logging(settings.log_level)
+        threading.Thread(target=_stop_with_supervisor, daemon=True).start()
     keep_freed_memory()
-    return create_app(settings)
-
-
-def _worker(settings: Settings, metrics_folder: Path) -> ASGIApp:
-    from separatrix_service.http import metrics
-
-    configure_logging(settings.log_level)
-    metrics.share_through(metrics_folder)
-    threading.Thread(target=_stop_with_supervisor, daemon=True).start()
-    return _application(settings)
+    app = create_app(settings, shared_folder)
+    threadpool_limits(1)  # Idle BLAS threads spin, on the cores that other requests need.
+    return app
 
 
 def _stop_with_supervisor() -> None:

@@ -1,11 +1,13 @@
 """Put the service together."""
 
+import asyncio
 import gc
 import pkgutil
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
 from importlib import import_module
+from pathlib import Path
 
 from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
@@ -17,7 +19,10 @@ from separatrix_service.http import problems
 from separatrix_service.http.access import Right
 from separatrix_service.http.documentation import openapi_document
 from separatrix_service.http.guard import Guard
+from separatrix_service.http.metrics import Metrics
 from separatrix_service.http.routes import Route
+from separatrix_service.http.scorer import Scorer
+from separatrix_service.http.shared import Observer, Shared
 from separatrix_service.jobs import Runner
 from separatrix_service.settings import Settings
 from separatrix_service.store import ModelCache, Store
@@ -26,7 +31,8 @@ from separatrix_service.versions import Version
 _DOCS = ("/docs", "/openapi.json", "/static-offline-docs/{file}")  # FastAPI adds these itself.
 
 
-def create_app(settings: Settings | None = None) -> ASGIApp:
+def create_app(settings: Settings | None = None, shared_folder: Path | None = None) -> ASGIApp:
+    """The workers of one server have a `shared_folder`, through which they sum what they saw."""
     settings = settings or Settings()
     app = FastAPIOffline(
         title="Separatrix",
@@ -41,6 +47,10 @@ def create_app(settings: Settings | None = None) -> ASGIApp:
     app.state.store = store = Store(settings.store)
     app.state.models = ModelCache(store, Version.from_payload, settings.cache_bytes)
     app.state.runner = Runner(settings)
+    app.state.metrics = metrics = Metrics()
+    observers: dict[str, Observer] = {"metrics": metrics}
+    app.state.shared = Shared(observers, shared_folder)
+    app.state.scorer = Scorer(app.state.models, settings, observers.values())
     declared = [Route("docs", f"GET {path}", Right.OPEN) for path in _DOCS]
     for module in pkgutil.iter_modules(http.__path__, f"{http.__name__}."):
         if module.name.endswith("_routes"):
@@ -49,14 +59,17 @@ def create_app(settings: Settings | None = None) -> ASGIApp:
             declared += routes.declared
     problems.install(app)
     app.openapi = partial(openapi_document, app, declared)  # type: ignore[method-assign]
-    return Guard(app, declared, settings)
+    return Guard(app, declared, settings, metrics)
 
 
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     gc.freeze()  # Or each full collection would walk every imported module, mid-request.
+    sharing = asyncio.create_task(app.state.shared.publish_forever())
     try:
         yield
     finally:
         gc.unfreeze()
         await app.state.runner.close()
+        sharing.cancel()
+        await app.state.shared.publish()

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 from urllib.parse import parse_qsl
 
+from multipart import MultipartError, MultipartSegment, PushMultipartParser, parse_options_header
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope
 
@@ -22,13 +23,15 @@ MOST_PARTS = 1_000
 CHUNKS_A_WRITE = 4
 _JSON = Format.JSON
 # Plain `curl -d` sends JSON under the form type.
-_UNDECLARED = (b"", b"application/x-www-form-urlencoded")
+_UNDECLARED = ("", "application/x-www-form-urlencoded")
+
+type Scratch = Callable[[], Path] | None
 
 
 class Spool:
     """Holds a body in memory, or once it is large in a file of the folder that `scratch` gives."""
 
-    def __init__(self, scratch: Callable[[], Path] | None) -> None:
+    def __init__(self, scratch: Scratch) -> None:
         self._scratch = scratch
         self._path: Path | None = None
         self._file: BinaryIO = io.BytesIO()
@@ -54,17 +57,18 @@ async def receive_upload(
     receive: Receive,
     headers: dict[bytes, bytes],
     limits: Limits,
-    scratch: Callable[[], Path] | None = None,
+    scratch: Scratch = None,
 ) -> Upload:
     texts = query_of(scope) if scope["query_string"] else []
     media_type = headers.get(b"content-type", b"")
     if media_type == b"application/json" and b"content-encoding" not in headers:
         return Upload(Source(await receive_body(receive, scratch), _JSON), texts, {})
-    if media_type.lower().startswith(b"multipart/"):
-        return await _Form(media_type, texts, limits, scratch).receive(receive)
+    kind, parameters = parse_options_header(media_type.decode("latin-1"))
+    if kind.startswith("multipart/"):
+        return await _receive_form(receive, parameters.get("boundary", ""), texts, limits, scratch)
 
-    undeclared = media_type.partition(b";")[0].strip().lower() in _UNDECLARED
-    format = _JSON if undeclared else format_of(media_type.decode("latin-1"), None)
+    undeclared = kind in _UNDECLARED
+    format = _JSON if undeclared else format_of(kind, None)
     encoding = headers.get(b"content-encoding", b"identity").lower()
     if encoding == b"gzip" and format in (Format.CSV, Format.TSV):
         format = Format.CSV_GZIP
@@ -72,7 +76,7 @@ async def receive_upload(
         raise UnsupportedFormatError(
             "unsupported_encoding", "Only CSV may have a Content-Encoding, and only gzip."
         )
-    source = Source(await receive_body(receive, scratch), format, charset=_charset(media_type))
+    source = Source(await receive_body(receive, scratch), format, charset=parameters.get("charset"))
     if undeclared:
         with source.open() as file:
             if not re.search(rb"[{[]", file.read(1024)):
@@ -82,13 +86,6 @@ async def receive_upload(
                     "--data-binary @FILE with its Content-Type, such as text/csv.",
                 )
     return Upload(source, texts)
-
-
-def _charset(media_type: bytes) -> str | None:
-    from python_multipart.multipart import parse_options_header
-
-    charset = parse_options_header(media_type)[1].get(b"charset", b"utf-8").decode("latin-1")
-    return None if charset.lower() == "utf-8" else charset
 
 
 async def refuse_body(receive: Receive) -> None:
@@ -105,7 +102,7 @@ async def refuse_body(receive: Receive) -> None:
             )
 
 
-async def receive_body(receive: Receive, scratch: Callable[[], Path] | None = None) -> bytes | Path:
+async def receive_body(receive: Receive, scratch: Scratch = None) -> bytes | Path:
     message = await receive()
     if not message.get("more_body", False) and "body" in message:
         return message["body"]
@@ -146,95 +143,48 @@ def _write_each(write: Callable[[bytes], object], chunks: list[bytes]) -> None:
         write(chunk)
 
 
-class _Form:
-    """A multipart body: the file `data`, JSON `options`, and any other field as one option.
+async def _receive_form(
+    receive: Receive, boundary: str, texts: list[tuple[str, str]], limits: Limits, scratch: Scratch
+) -> Upload:
+    """The file `data`, JSON `options`, and any other field as one option.
 
     Starlette's own parser would first copy the file to the system's temporary folder.
     """
+    segments: list[MultipartSegment] = []
+    spools: list[Spool] = []
 
-    def __init__(
-        self,
-        media_type: bytes,
-        texts: list[tuple[str, str]],
-        limits: Limits,
-        scratch: Callable[[], Path] | None,
-    ) -> None:
-        self._media_type, self._texts, self._limits, self._scratch = (
-            media_type,
-            texts,
-            limits,
-            scratch,
+    def write(chunk: bytes) -> None:
+        for event in parser.parse(chunk) if chunk else ():
+            if isinstance(event, MultipartSegment):
+                segments.append(event)
+                spools.append(Spool(scratch if event.name == "data" else None))
+            elif event:
+                spools[-1].write(event)
+
+    try:
+        with PushMultipartParser(boundary, max_segment_count=MOST_PARTS) as parser:
+            await _pour(receive, write, bool(scratch))
+    except MultipartError:
+        raise UnreadableError(
+            "invalid_multipart", "The multipart body is malformed or cut short. Send it again."
+        ) from None
+    finally:
+        contents: list[Any] = [spool.finish() for spool in spools]
+
+    names, values = [segment.name for segment in segments], {}
+    if names.count("data") != 1 or names.count("options") > 1:
+        raise SeparatrixError(
+            "missing_data",
+            f"Send one file part named 'data', as in curl -F data=@FILE. The parts sent were: "
+            f"{listed(names) or 'none'}.",
         )
-        self._parts: list[tuple[str, str | None, str | None, Spool]] = []
-        self._headers: dict[bytes, bytes] = {}
-        self._header = [b"", b""]
-        self._ended = False
-
-    async def receive(self, receive: Receive) -> Upload:
-        from python_multipart import MultipartParser
-        from python_multipart.multipart import parse_options_header
-
-        callbacks: Any = {
-            "on_header_field": lambda data, start, end: self._extend(0, data[start:end]),
-            "on_header_value": lambda data, start, end: self._extend(1, data[start:end]),
-            "on_header_end": self._end_header,
-            "on_headers_finished": self._begin_part,
-            "on_part_data": lambda data, start, end: self._parts[-1][3].write(data[start:end]),
-            "on_end": lambda: setattr(self, "_ended", True),
-        }
-        try:
-            boundary = parse_options_header(self._media_type)[1].get(b"boundary", b"")
-            await _pour(receive, MultipartParser(boundary, callbacks).write, bool(self._scratch))
-        except SeparatrixError:
-            raise
-        except ValueError:
-            self._ended = False
-        finally:
-            parts = [(name, file, kind, spool.finish()) for name, file, kind, spool in self._parts]
-        if not self._ended:
-            raise UnreadableError(
-                "invalid_multipart", "The multipart body is malformed or cut short. Send it again."
+    for part, content in zip(segments, contents, strict=True):
+        if part.name == "data":
+            source = Source(
+                content, format_of(part.content_type, part.filename), None, part.charset
             )
-        return self._upload(parts)
-
-    def _extend(self, which: int, piece: bytes) -> None:
-        self._header[which] += piece
-
-    def _end_header(self) -> None:
-        self._headers[self._header[0].lower()], self._header = self._header[1], [b"", b""]
-
-    def _begin_part(self) -> None:
-        from python_multipart.multipart import parse_options_header
-
-        if len(self._parts) >= MOST_PARTS:
-            raise ValueError("too many parts")
-        headers, self._headers = self._headers, {}
-        about = parse_options_header(headers.get(b"content-disposition"))[1]
-        name, filename, media_type = (
-            text.decode(errors="replace") if text else None
-            for text in (about.get(b"name"), about.get(b"filename"), headers.get(b"content-type"))
-        )
-        spool = Spool(self._scratch if name == "data" else None)
-        self._parts.append((name or "", filename, media_type, spool))
-
-    def _upload(self, parts: list[tuple[str, str | None, str | None, Any]]) -> Upload:
-        names = [name for name, *_ in parts]
-        if names.count("data") != 1 or names.count("options") > 1:
-            raise SeparatrixError(
-                "missing_data",
-                f"Send one file part named 'data', as in curl -F data=@FILE. The parts sent were: "
-                f"{listed(names) or 'none'}.",
-            )
-        values = {}
-        for name, filename, media_type, content in parts:
-            if name == "data":
-                source = Source(
-                    content,
-                    format_of(media_type, filename),
-                    charset=_charset((media_type or "").encode()),
-                )
-            elif name != "options":
-                self._texts.append((name, content.decode(errors="replace")))
-            elif not isinstance(values := decode_json(content or b"{}", self._limits), dict):
-                raise SeparatrixError("invalid_option", "The part 'options' must be a JSON object.")
-        return Upload(source, self._texts, values)
+        elif part.name != "options":
+            texts.append((part.name or "", content.decode(errors="replace")))
+        elif not isinstance(values := decode_json(content or b"{}", limits), dict):
+            raise SeparatrixError("invalid_option", "The part 'options' must be a JSON object.")
+    return Upload(source, texts, values)

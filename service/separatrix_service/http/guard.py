@@ -17,7 +17,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from separatrix_service.errors import BusyError
 from separatrix_service.http.access import SAFE_METHODS, Access, Headers, Right
 from separatrix_service.http.bodies import query_of, refuse_body
-from separatrix_service.http.metrics import record_request
+from separatrix_service.http.metrics import Metrics
 from separatrix_service.http.problems import problem_response
 from separatrix_service.http.routes import UNKNOWN, Route, finder
 from separatrix_service.jobs.pool import STOPPING
@@ -32,7 +32,10 @@ _JSON_TYPES = (b"application/json", b"application/x-www-form-urlencoded")
 class Guard:
     """The ASGI app to serve. It holds requests to their `routes`, and makes errors problems."""
 
-    def __init__(self, app: ASGIApp, routes: Iterable[Route], settings: Settings) -> None:
+    def __init__(
+        self, app: ASGIApp, routes: Iterable[Route], settings: Settings, metrics: Metrics
+    ) -> None:
+        self._record = metrics.record_request
         self.app = app
         self._find = finder(routes, settings.root_path)
         self._root_path = settings.root_path
@@ -101,7 +104,7 @@ class Guard:
                 await response(scope, receive, stamped)
 
         seconds = perf_counter() - started
-        record_request(route.name, status, seconds)
+        self._record(route.name, status, seconds)
         if (
             status >= 400
             or fault

@@ -1,7 +1,7 @@
 """The Open Inference Protocol (KServe V2) over REST, with Triton's binary tensors."""
 
 import json
-from asyncio import to_thread
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Annotated, Any
 
@@ -16,12 +16,11 @@ from separatrix_service.http.access import Right
 from separatrix_service.http.bodies import receive_body
 from separatrix_service.http.dependencies import Name, StoreDep
 from separatrix_service.http.documentation import json_body
-from separatrix_service.http.metrics import record_decisions
 from separatrix_service.http.replies import Reply
 from separatrix_service.http.routes import Routes
 from separatrix_service.limits import Limits
-from separatrix_service.options import PREDICT
-from separatrix_service.scoring import score
+from separatrix_service.options import PREDICT, Options, ScoreOptions
+from separatrix_service.scoring import Scored
 from separatrix_service.tables import Coded, Table, names_for, table_of
 from separatrix_service.versions import EXTRA_BY_CLASS, Version
 
@@ -86,7 +85,7 @@ def model_metadata(name: Name, request: Request, store: StoreDep) -> dict[str, A
         inputs.append(_described("priors", "FP64", classes) | {"optional": True})
         outputs += [_described(output, "FP64", classes) for output in _BY_CLASS]
         outputs.append(_described("contributions", "FP64", classes, len(schema.terms) + 1))
-    names = {"features": schema.features, "terms": schema.terms, "classes": model.classes}
+    names = {"features": schema.inputs, "terms": schema.terms, "classes": model.classes}
     return {
         "name": version.name,
         "versions": [str(number) for number in store.numbers(version.name)],
@@ -111,14 +110,9 @@ async def infer(request: Request, name: Name) -> Reply:
     `priors` is (classes) or (rows, classes), in the order of the model's classes. Other decision
     options go in `parameters`. The output `class` is empty where the model abstains.
     """
-    state = request.app.state
-    version = state.models.peek(name) or await to_thread(state.models.get, name)
     body: Any = await receive_body(request.receive)
-    work = version, body, request.headers.get(tensors.JSON_LENGTH), state.settings
-    light = len(body) <= version.light_bytes
-    decided, response = _answer(*work) if light else await to_thread(_answer, *work)
-    record_decisions(version.name, version.model.classes, decided)
-    return response
+    inference = Inference(body, request.headers.get(tensors.JSON_LENGTH))
+    return await request.app.state.scorer.reply(name, inference)
 
 
 @_infers("POST /v2/models/{name}/versions/{number}/infer", Right.PREDICT)
@@ -130,37 +124,41 @@ def _described(name: str, datatype: str, *widths: int) -> dict[str, Any]:
     return {"name": name, "datatype": datatype, "shape": [-1, *widths]}
 
 
-def _answer(
-    version: Version, body: bytes, json_length: str | None, limits: Limits
-) -> tuple[NDArray[Any], Reply]:
-    request, inputs = tensors.read_request(body, json_length, limits)
-    classes, given = version.model.classes, request.parameters or {}
-    options = [{key: value for key, value in given.items() if key not in _TRANSPORT_PARAMETERS}]
-    if request.outputs:
-        options.append({"outputs": [output.name for output in request.outputs]})
-    features = version.schema.features
-    if "priors" in inputs and ("priors" not in features or inputs.keys() == {"x", "priors"}):
-        options.append({"priors": _priors(inputs.pop("priors"), classes)})
-    parsed = PREDICT.parse((), *options)
-    if own := parsed.own.model_fields_set:
-        raise SeparatrixError("unknown_option", f"{listed(own)} applies only under /v1.")
-    answer = score(version, _table(inputs, features), parsed, limits).answer
-    parameters = {"classes": json.dumps(classes)}
-    if answer.warnings:
-        parameters["warnings"] = json.dumps([notice._asdict() for notice in answer.warnings])
-    content, headers = tensors.write_response(
-        request,
-        {
-            "model_name": version.name,
-            "model_version": str(version.number),
-            "parameters": parameters,
-        },
-        {
+@dataclass(slots=True)
+class Inference:
+    body: bytes
+    json_length: str | None
+    request: tensors.InferRequest = field(init=False)
+
+    @property
+    def plain_bytes(self) -> float:
+        return len(self.body)
+
+    def read(self, version: Version, limits: Limits) -> tuple[Options[ScoreOptions], Table]:
+        self.request, inputs = tensors.read_request(self.body, self.json_length, limits)
+        features, given = version.schema.features, self.request.parameters or {}
+        options = [{key: given[key] for key in given if key not in _TRANSPORT_PARAMETERS}]
+        if self.request.outputs:
+            options.append({"outputs": [output.name for output in self.request.outputs]})
+        if "priors" in inputs and ("priors" not in features or inputs.keys() == {"x", "priors"}):
+            options.append({"priors": _priors(inputs.pop("priors"), version.model.classes)})
+        parsed = PREDICT.parse((), *options)
+        if own := parsed.own.model_fields_set:
+            raise SeparatrixError("unknown_option", f"{listed(own)} applies only under /v1.")
+        return parsed, _table(inputs, features)
+
+    def write(self, scored: Scored) -> Reply:
+        version, answer, classes = scored.version, scored.answer, scored.version.model.classes
+        parameters = {"classes": json.dumps(classes)}
+        if answer.warnings:
+            parameters["warnings"] = json.dumps([notice._asdict() for notice in answer.warnings])
+        fields = {"model_name": version.name, "model_version": str(version.number)}
+        outputs = {
             name: Coded(answer.decided, classes) if name == "class" else getattr(answer, name)
             for name in answer.outputs
-        },
-    )
-    return answer.decided, Reply(content, [(k.encode(), v.encode()) for k, v in headers.items()])
+        }
+        written = tensors.write_response(self.request, fields | {"parameters": parameters}, outputs)
+        return Reply.of(*written)
 
 
 def _table(inputs: dict[str, NDArray[Any]], features: tuple[str, ...]) -> Table:

@@ -1,141 +1,86 @@
-"""Prometheus metrics. Requests add to plain tallies, and a scrape sums those of every worker."""
+"""Prometheus metrics. They are plain tallies, because the library's own counters take locks."""
 
-import atexit
-import threading
-import time
-import uuid
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from itertools import accumulate
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
-import orjson
-from numpy.typing import NDArray
+lazy from prometheus_client.core import CounterMetricFamily, HistogramMetricFamily, Metric
 
-if TYPE_CHECKING:
-    from prometheus_client.core import Metric
+from separatrix_service.scoring import Scored
+from separatrix_service.versions import Version
 
-MEDIA_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 BUCKETS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 10, 60, 600)
 MAX_DECISION_SERIES = 2_000
 _OVERFLOW = ("_other", "_other")  # No model's name starts with an underscore.
-_SHARE_SECONDS = 0.25
 
-_Tally = dict[Any, float]
-_requests: _Tally = defaultdict(int)  # By route, status and bucket.
-_seconds: _Tally = defaultdict(float)  # By route.
-_decisions: _Tally = defaultdict(int)  # By model and class.
-_trainings: _Tally = defaultdict(int)  # By outcome.
-_TALLIES = (_requests, _seconds, _decisions, _trainings)
-_own_file: Path | None = None
-_publishing = threading.Lock()
+type Tally = dict[tuple[Any, ...], float]
 
 
-def record_request(route: str, status: int, seconds: float) -> None:
-    _requests[route, status, bisect_left(BUCKETS, seconds)] += 1
-    _seconds[route] += seconds
+class Metrics:
+    def __init__(self) -> None:
+        self._requests: Tally = defaultdict(int)  # By route, status and bucket.
+        self._seconds: Tally = defaultdict(float)  # By route.
+        self._decisions: Tally = defaultdict(int)  # By model and class.
+        self._trainings: Tally = defaultdict(int)  # By outcome.
 
+    def record_request(self, route: str, status: int, seconds: float) -> None:
+        self._requests[route, status, bisect_left(BUCKETS, seconds)] += 1
+        self._seconds[route,] += seconds
 
-def record_decisions(model: str, class_names: Sequence[str], decided_codes: NDArray[Any]) -> None:
-    """Count scored rows. A code indexes `class_names`; -1 is an abstention."""
-    if len(decided_codes) == 1:
-        _count_decisions(model, class_names, decided_codes.item(), 1)
-        return
-    counts = np.bincount(decided_codes + 1)
-    for code in np.flatnonzero(counts).tolist():
-        _count_decisions(model, class_names, code - 1, counts.item(code))
+    def record_training(self, outcome: str) -> None:
+        """Count a training, update or import that "succeeded", "failed" or was "cancelled"."""
+        self._trainings[outcome,] += 1
 
+    @staticmethod
+    def digest(scored: Scored) -> list[tuple[int, int]]:
+        """Rows by the position of their class, which is -1 for an abstention."""
+        if len(decided := scored.answer.decided) == 1:
+            return [(decided.item(), 1)]
+        counts = np.bincount(decided + 1)
+        return [(code - 1, counts.item(code)) for code in counts.nonzero()[0].tolist()]
 
-def _count_decisions(model: str, class_names: Sequence[str], code: int, rows: int) -> None:
-    key = model, class_names[code][:100] if code >= 0 else ""
-    if len(_decisions) >= MAX_DECISION_SERIES and key not in _decisions:
-        key = _OVERFLOW
-    _decisions[key] += rows
+    def record(self, version: Version, digest: list[tuple[int, int]]) -> None:
+        for code, rows in digest:
+            key = version.name, version.model.classes[code][:100] if code >= 0 else ""
+            if len(self._decisions) >= MAX_DECISION_SERIES and key not in self._decisions:
+                key = _OVERFLOW
+            self._decisions[key] += rows
 
+    def state(self) -> Any:
+        tallies = self._requests, self._seconds, self._decisions, self._trainings
+        return [list(tally.items()) for tally in tallies]
 
-def record_training(outcome: str) -> None:
-    """Count a training, update or import that "succeeded", "failed" or was "cancelled"."""
-    _trainings[outcome] += 1
-
-
-def share_through(folder: Path) -> None:
-    """Keep this worker's tallies in `folder`. They outlive it, so that no counter ever falls."""
-    global _own_file
-    _own_file = path = folder / f"{uuid.uuid4().hex}.json"
-
-    def publish_forever() -> None:
-        while True:
-            time.sleep(_SHARE_SECONDS)
-            _publish(path)
-
-    threading.Thread(target=publish_forever, daemon=True).start()
-    atexit.register(_publish, path)
-
-
-def exposition() -> bytes:
-    """Every worker's metrics, in Prometheus's text format."""
-    from prometheus_client import generate_latest
-
-    return generate_latest(_Collector())
-
-
-def _snapshot() -> bytes:
-    return orjson.dumps([list(tally.copy().items()) for tally in _TALLIES])
-
-
-def _publish(path: Path) -> None:
-    with _publishing, suppress(OSError):  # A full disk must not stop the next attempt.
-        if (snapshot := _snapshot()) != (path.read_bytes() if path.exists() else b""):
-            draft = path.with_suffix(".draft")
-            draft.write_bytes(snapshot)
-            draft.replace(path)
-
-
-def _totals() -> list[Counter[Any]]:
-    snapshots = [_snapshot()]
-    if _own_file:
-        _publish(_own_file)
-        snapshots = [path.read_bytes() for path in _own_file.parent.glob("*.json")]
-    totals: list[Counter[Any]] = [Counter() for _ in _TALLIES]
-    for snapshot in snapshots:
-        for total, entries in zip(totals, orjson.loads(snapshot), strict=True):
-            for key, value in entries:
-                total[tuple(key) if isinstance(key, list) else (key,)] += value
-    return totals
-
-
-class _Collector:
-    def collect(self) -> Iterator[Metric]:
-        from prometheus_client.core import CounterMetricFamily, HistogramMetricFamily
-
-        def counter(name: str, about: str, labels: list[str], tally: Counter[Any]) -> Metric:
-            """Sums over the parts of each key beyond those that `labels` names."""
-            sums: Counter[tuple[str, ...]] = Counter()
-            for key, count in tally.items():
-                sums[tuple(map(str, key[: len(labels)]))] += count
+    def metrics(self, states: Sequence[Any]) -> Iterator[Metric]:
+        requests, seconds, decisions, trainings = (
+            [entry for tally in tallies for entry in tally] for tallies in zip(*states, strict=True)
+        )
+        for name, about, labels, entries in (
+            ("requests", "Requests answered.", ["route", "status"], requests),
+            ("rows", "Rows scored.", ["model"], decisions),
+            ("decisions", "Rows by decided class.", ["model", "class"], decisions),
+            ("trainings", "Trainings, updates and imports.", ["outcome"], trainings),
+        ):
             family = CounterMetricFamily(f"separatrix_{name}", about, labels=labels)
-            for values, count in sorted(sums.items()):
-                family.add_metric(values, count)
-            return family
+            for values, count in sorted(_summed(entries, slice(len(labels))).items()):
+                family.add_metric([*map(str, values)], count)
+            yield family
 
-        requests, seconds, decisions, trainings = _totals()
-        yield counter("requests", "Requests answered.", ["route", "status"], requests)
-        yield counter("rows", "Rows scored.", ["model"], decisions)
-        yield counter("decisions", "Rows by decided class.", ["model", "class"], decisions)
-        yield counter("trainings", "Trainings, updates and imports.", ["outcome"], trainings)
-
-        counts: dict[str, list[int]] = defaultdict(lambda: [0] * (len(BUCKETS) + 1))
-        for (route, _, bucket), count in requests.items():
-            counts[route][bucket] += count
+        counts = _summed(requests, slice(None, None, 2))
         bounds = [*(str(float(bound)) for bound in BUCKETS), "+Inf"]
         latency = HistogramMetricFamily(
             "separatrix_request_duration_seconds", "Time to answer.", labels=["route"]
         )
-        for route in sorted(counts):
-            buckets = list(zip(bounds, accumulate(counts[route]), strict=True))
-            latency.add_metric([route], buckets, seconds[route,])
+        for (route,), total in sorted(_summed(seconds, slice(1)).items()):
+            rising = accumulate(counts[route, bucket] for bucket in range(len(bounds)))
+            latency.add_metric([route], list(zip(bounds, rising, strict=True)), total)
         yield latency
+
+
+def _summed(entries: list[Any], kept: slice) -> Counter[tuple[Any, ...]]:
+    sums: Counter[tuple[Any, ...]] = Counter()
+    for key, value in entries:
+        sums[tuple(key[kept])] += value
+    return sums

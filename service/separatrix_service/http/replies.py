@@ -19,6 +19,10 @@ class Reply(NamedTuple):
     body: bytes
     headers: list[tuple[bytes, bytes]]
 
+    @classmethod
+    def of(cls, body: bytes, headers: dict[str, str]) -> Reply:
+        return cls(body, [(name.encode(), value.encode()) for name, value in headers.items()])
+
 
 def json_response(content: Any, status: int = 200, **headers: str) -> Response:
     """The content is plain data already, so FastAPI's validation and encoding are skipped."""

@@ -2,6 +2,8 @@
 
 import json
 from asyncio import to_thread
+from dataclasses import dataclass
+from math import inf
 from typing import Any
 
 from fastapi import Request, Response
@@ -19,14 +21,21 @@ from separatrix_service.http.dependencies import (
     UploadDep,
     VersionDep,
 )
-from separatrix_service.http.metrics import record_decisions
 from separatrix_service.http.replies import Reply, json_response, preferred
 from separatrix_service.http.routes import Routes
 from separatrix_service.http.shapes import Answer, Evaluation, Prevalence
 from separatrix_service.limits import Limits
-from separatrix_service.options import ANALYSIS, EVALUATE, PREDICT, PREVALENCE, NoOptions
-from separatrix_service.scoring import Scored, score
-from separatrix_service.tables import Format, write_table
+from separatrix_service.options import (
+    ANALYSIS,
+    EVALUATE,
+    PREDICT,
+    PREVALENCE,
+    NoOptions,
+    Options,
+    ScoreOptions,
+)
+from separatrix_service.scoring import Scored
+from separatrix_service.tables import Format, Table, write_table
 from separatrix_service.uploads import Upload
 from separatrix_service.versions import Version
 
@@ -51,39 +60,37 @@ routes = Routes("Scoring", refusals=(404, 409, 413, 503))
 async def predict(request: Request, ref: Ref) -> Reply:
     """Score rows, under the stored decision options or those of this request."""
     scope = request.scope
-    state, headers = scope["app"].state._state, dict(scope["headers"])
-    models, limits = state["models"], state["settings"]
-    version = models.peek(ref) or await to_thread(models.get, ref)
-    upload = await receive_upload(scope, request.receive, headers, limits)
-    source = upload.source
+    scorer, headers = scope["app"].state.scorer, dict(scope["headers"])
     format = preferred(headers.get(b"accept", b"").decode("latin-1"), _JSON, *TABLE_FORMATS)
-    if source.format is _JSON and format is _JSON and source.size <= version.light_bytes:
-        scored, reply = _answer(version, upload, format, limits)
-    else:
-        scored, reply = await to_thread(_answer, version, upload, format, limits)
-    record_decisions(version.name, version.model.classes, scored.answer.decided)
-    return reply
+    upload = await receive_upload(scope, request.receive, headers, scorer.limits)
+    return await scorer.reply(ref, Prediction(upload, format))
 
 
-def _answer(
-    version: Version, upload: Upload, format: Format, limits: Limits
-) -> tuple[Scored, Reply]:
-    options, table = upload.read(PREDICT, limits, version.scoring_hints)
-    scored = score(version, table, options, limits)
-    if format is _JSON:
-        return scored, Reply(scored.to_json(), [_JSON_TYPE])
-    text = format in (Format.CSV, Format.TSV)
-    headers = {
-        "content-type": f"{format}; charset=utf-8" if text else format,
-        "separatrix-model": version.name,
-        "separatrix-version": str(version.number),
-    }
-    if warnings := scored.answer.warnings:
-        # ASCII JSON, so that no name can break the header; short, as proxies limit its size.
-        told = [{"code": code, "message": message[:150]} for code, message in warnings]
-        headers["separatrix-warnings"] = json.dumps(told)
-    body = write_table(scored.to_columns(mark_incomplete=True), format)
-    return scored, Reply(body, [(name.encode(), value.encode()) for name, value in headers.items()])
+@dataclass(slots=True)
+class Prediction:
+    upload: Upload
+    format: Format
+
+    @property
+    def plain_bytes(self) -> float:
+        return self.upload.source.size if self.upload.source.format is self.format is _JSON else inf
+
+    def read(self, version: Version, limits: Limits) -> tuple[Options[ScoreOptions], Table]:
+        return self.upload.read(PREDICT, limits, version.scoring_hints)
+
+    def write(self, scored: Scored) -> Reply:
+        if (format := self.format) is _JSON:
+            return Reply(scored.to_json(), [_JSON_TYPE])
+        headers = {
+            "content-type": f"{format}; charset=utf-8" if format.startswith("text/") else format,
+            "separatrix-model": scored.version.name,
+            "separatrix-version": str(scored.version.number),
+        }
+        if warnings := scored.answer.warnings:
+            # ASCII JSON, so that no name can break the header; short, as proxies limit its size.
+            told = [{"code": code, "message": message[:150]} for code, message in warnings]
+            headers["separatrix-warnings"] = json.dumps(told)
+        return Reply.of(write_table(scored.to_columns(mark_incomplete=True), format), headers)
 
 
 @routes.declare(

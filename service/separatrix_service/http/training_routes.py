@@ -18,7 +18,6 @@ from separatrix_service.http.access import Right
 from separatrix_service.http.bodies import SPOOL_BYTES, receive_upload
 from separatrix_service.http.dependencies import Name, Ref
 from separatrix_service.http.job_routes import JobView, accepted
-from separatrix_service.http.metrics import record_training
 from separatrix_service.http.replies import json_response
 from separatrix_service.http.routes import Routes
 from separatrix_service.http.shapes import ModelCard
@@ -26,7 +25,7 @@ from separatrix_service.limits import Limits
 from separatrix_service.options import IMPORT, TRAIN, UPDATE
 from separatrix_service.store import Card, check_name
 from separatrix_service.tables import Format
-from separatrix_service.training import Order, TooHeavyError
+from separatrix_service.training import Submission, TooHeavyError
 
 LIGHT_LIMITS = {"max_cells": 250_000, "max_inflated_bytes": 8 * SPOOL_BYTES}
 
@@ -70,11 +69,15 @@ async def import_model(
 
 
 async def _add_version(
-    work: Callable[[Order], Card], ref: str, request: Request, key: str | None, prefer: str | None
+    work: Callable[[Submission], Card],
+    ref: str,
+    request: Request,
+    key: str | None,
+    prefer: str | None,
 ) -> Response:
     state, scope = request.app.state, request.scope
     limits = Limits(**{name: getattr(state.settings, name) for name in Limits.model_fields})
-    headers = dict(scope["headers"])
+    headers, record_training = dict(scope["headers"]), state.metrics.record_training
     try:
         with ExitStack() as resources:
             if int(headers.get(b"content-length", 0)) > SPOOL_BYTES:
@@ -84,13 +87,17 @@ async def _add_version(
             if work is training.train and upload.source.format is not Format.JSON:
                 # A mistyped option is refused now, not after a wait in the queue.
                 separatrix.plan_for(TRAIN.parse(upload.texts, upload.values).core)
-            order = Order(state.store.root, ref, upload, limits, key)
+            submission = Submission(state.store.root, ref, upload, limits, key, by=scope["caller"])
             if "respond-async" in (prefer or "").lower():
                 job = await state.runner.submit(
-                    work, order, model=order.name, resources=resources, on_finish=record_training
+                    work,
+                    submission,
+                    model=submission.name,
+                    resources=resources,
+                    on_finish=record_training,
                 )
                 return accepted(job, scope["root_path"])
-            card = await _if_light(work, order) or await state.runner.run(work, order)
+            card = await _if_light(work, submission) or await state.runner.run(work, submission)
             await to_thread(resources.close)  # Deleting a large upload would stall scoring.
     except Exception:
         record_training("failed")
@@ -100,18 +107,20 @@ async def _add_version(
     return json_response(card, 201, location=location)
 
 
-async def _if_light(work: Callable[[Order], Card], order: Order) -> Card | None:
+async def _if_light(work: Callable[[Submission], Card], submission: Submission) -> Card | None:
     """Do small work in a thread, which spares starting a process. None if it proves not small."""
-    if order.upload.source.size <= SPOOL_BYTES:
+    if submission.upload.source.size <= SPOOL_BYTES:
         tight = {
-            name: min(most, getattr(order.limits, name)) for name, most in LIGHT_LIMITS.items()
+            name: min(most, getattr(submission.limits, name)) for name, most in LIGHT_LIMITS.items()
         }
-        trial = replace(order, limits=order.limits.model_copy(update=tight), only_if_light=True)
+        trial = replace(
+            submission, limits=submission.limits.model_copy(update=tight), only_if_light=True
+        )
         with suppress(TooHeavyError):
             try:
                 return await wrap_future(_light_threads.submit(work, trial))
             except LimitError as error:
                 limit = "max_" + error.code.removesuffix("_limit")
-                if limit not in tight or tight[limit] == getattr(order.limits, limit):
+                if limit not in tight or tight[limit] == getattr(submission.limits, limit):
                     raise
     return None

@@ -21,6 +21,8 @@ FEW_ROWS = 8  # Up to here, lists encode faster than arrays.
 @dataclass(slots=True)
 class Scored:
     version: Version
+    x: Any
+    """The (rows, terms) matrix that was scored, with NaN where a value was missing."""
     answer: Answer | ZoneAnswer
     identifiers: list[Any] | None
 
@@ -73,7 +75,7 @@ def score(version: Version, table: Table, options: Options[ScoreOptions], limits
         )
     x = version.schema.encode(table, limits, version.unused)
     answer = version.model.predict(x, row_numbers=table.row_numbers, **decision)
-    return Scored(version, answer, version.identifiers(table, options.own))
+    return Scored(version, x, answer, version.identifiers(table, options.own))
 
 
 def _numbers(version: Version, output: str, values: Any) -> dict[str, Any]:

@@ -4,8 +4,10 @@ from pathlib import Path
 from typing import Any
 
 from separatrix import Model, plain
+lazy from separatrix.analysis import analyse
 from separatrix_service.limits import Limits
 from separatrix_service.options import EVALUATE, PREVALENCE
+lazy from separatrix_service.report import render_report
 from separatrix_service.store import Store
 from separatrix_service.tables import ColumnHints
 from separatrix_service.uploads import Upload
@@ -38,22 +40,14 @@ def prevalence(version: Version, upload: Upload, limits: Limits) -> dict[str, An
 
 
 def analysis(version: Version, decision: dict[str, Any]) -> dict[str, Any]:
-    from separatrix.analysis import analyse
-
     return _stamp(version) | analyse(version.gaussian("an analysis"), **decision)
 
 
-def report(root: Path, ref: str, decision: dict[str, Any]) -> str:
+def report(root: Path | str, ref: str, decision: dict[str, Any]) -> str:
     """It opens the store itself, so that it can run in another process."""
-    from separatrix_service.report import render_report
-
-    store = Store(root)
-    stored, payload = store.load(ref)
-    version = Version.from_payload(stored.name, stored.number, payload)
+    version = Version.load(store := Store(root), ref)
     has_study = isinstance(version.model, Model) or decision
-    return render_report(
-        store.card(str(stored)), analysis(version, decision) if has_study else None
-    )
+    return render_report(store.card(ref), analysis(version, decision) if has_study else None)
 
 
 def _stamp(version: Version) -> dict[str, Any]:

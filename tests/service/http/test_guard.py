@@ -2,7 +2,6 @@ import json
 import logging
 
 import httpx
-import numpy as np
 import pytest
 from fastapi import FastAPI, Request
 from prometheus_client.parser import text_string_to_metric_families
@@ -15,11 +14,12 @@ from separatrix_service.http.guard import Guard
 from separatrix_service.http.routes import Route
 from separatrix_service.logs import JsonFormatter
 from separatrix_service.settings import Settings
+from tests.api import in_process, ok
+from tests.samples import B
 
 pytestmark = pytest.mark.anyio
 KEYS = {"api_key": "full-secret", "predict_key": "predict-secret"}
 DECLARED = [
-    *operation_routes.routes.declared,
     Route("card", "GET /v1/models/{ref}", Right.PREDICT),
     Route("predict", "POST /v1/models/{ref}/predict", Right.PREDICT, takes_body=True),
 ]
@@ -49,7 +49,7 @@ def guarded(app=None, **settings):
         async def measure(request: Request):
             return len(await request.body())
 
-    transport = httpx.ASGITransport(Guard(app, DECLARED, Settings(**settings)))
+    transport = httpx.ASGITransport(Guard(app, DECLARED, Settings(**settings), metrics.Metrics()))
     return httpx.AsyncClient(transport=transport, base_url="http://localhost:8000")
 
 
@@ -168,27 +168,31 @@ async def test_the_log_has_faults_but_no_scoring_cells_or_keys(caplog):
     assert "secret" not in line + answer.text
 
 
-async def test_metrics_count_with_bounded_labels(monkeypatch):
-    for tally in metrics._TALLIES:
-        tally.clear()
+def test_metrics_count_with_bounded_labels(monkeypatch, tmp_path):
     monkeypatch.setattr(metrics, "MAX_DECISION_SERIES", 3)
-    client = guarded()
+    call = in_process(tmp_path)
+    for name in "mn":
+        table = B.json(method="lda") | {
+            "labels": [f'{label}"!'[: 3 if label == "a" else 1] for label in B.labels]
+        }
+        ok(call("POST", f"/v1/models/{name}", json=table))
+    call("POST", "/v1/models/m", json={})
     for path in ("/a", "/b", "/v1/models/m"):
-        await client.get(path)
-    metrics.record_decisions("m", ['a"\n', "b"], np.array([0, 1, 1, -1]))
-    metrics.record_decisions("m", ['a"\n', "b"], np.array([1]))
-    metrics.record_decisions("n", ["c"], np.array([0, 0]))
-    metrics.record_training("failed")
+        call("GET", path)
+    ok(call("POST", "/v1/models/m/predict", json={"rows": [[0, 2], [3, 2], [3, 2], [None, None]]}))
+    row = {"name": "x", "shape": [2], "datatype": "FP64", "data": [3, 2]}
+    for name in "mnn":
+        ok(call("POST", f"/v2/models/{name}/infer", json={"inputs": [row]}))
     samples = {
         (sample.name.removeprefix("separatrix_"), *sample.labels.values()): sample.value
-        for family in text_string_to_metric_families((await client.get("/metrics")).text)
+        for family in text_string_to_metric_families(call("GET", "/metrics").text)
         for sample in family.samples
     }
     expected = {
         ("requests_total", "other", "404"): 2,
-        ("request_duration_seconds_count", "card"): 1,
+        ("request_duration_seconds_count", "read_card"): 1,
         ("rows_total", "m"): 5,
-        ("decisions_total", 'a"\n', "m"): 1,
+        ("decisions_total", 'a"!', "m"): 1,
         ("decisions_total", "b", "m"): 3,
         ("decisions_total", "", "m"): 1,
         ("decisions_total", "_other", "_other"): 2,

@@ -78,6 +78,7 @@ ACTIVATE = json_body(
     },
     example={"version": 1},
 )
+DEFAULTS = json_body(schema={"type": "object"}, example={"priors": {"sick": 0.01}})
 IMPORT = json_body(
     schema={"type": "object"},
     examples={

@@ -68,6 +68,14 @@ async def import_model(
     )
 
 
+@_adds_version("POST /v1/models/{ref}/defaults", Right.FULL, IMPORT, body=documentation.DEFAULTS)
+async def set_defaults(
+    ref: Ref, request: Request, idempotency_key: Key = None, prefer: Prefer = None
+) -> Response:
+    """Make a new version that differs from a stored one only in its decision options."""
+    return await _add_version(training.set_defaults, ref, request, idempotency_key, prefer)
+
+
 async def _add_version(
     work: Callable[[Submission], Card],
     ref: str,

@@ -23,9 +23,9 @@ class Settings(BaseSettings, Limits):
     store: str = Field("models", description="Folder of the stored models, or s3://bucket/prefix.")
     workers: int = Field(1, gt=0, description="Processes that answer requests.")
     api_key: SecretStr | None = Field(None, description="Key that may do everything.")
-    api_key_file: Path | None = Field(None, description="File that holds the API key.")
+    api_key_file: Path | None = Field(None, description="File of API keys.")
     predict_key: SecretStr | None = Field(None, description="Key that may score and read cards.")
-    predict_key_file: Path | None = Field(None, description="File that holds the predict key.")
+    predict_key_file: Path | None = Field(None, description="File of predict keys.")
     allow_anonymous: bool = Field(False, description="Listen beyond loopback with no key.")
     allowed_hosts: Annotated[tuple[str, ...], NoDecode] = Field(
         (), description="Comma-separated names of this server, besides localhost and IP addresses."
@@ -59,13 +59,18 @@ class Settings(BaseSettings, Limits):
         names = hosts.split(",") if isinstance(hosts, str) else hosts
         return [name.strip().lower() for name in names if name.strip()]
 
+    @field_validator("api_key", "predict_key")
+    @classmethod
+    def _trimmed(cls, key: SecretStr | None) -> SecretStr | None:
+        return SecretStr(key.get_secret_value().strip()) or None if key else None
+
     @model_validator(mode="after")
-    def _settle_keys(self) -> Self:
-        self.api_key = _key("API_KEY", self.api_key, self.api_key_file)
-        self.predict_key = _key("PREDICT_KEY", self.predict_key, self.predict_key_file)
-        if self.api_key and self.api_key == self.predict_key:
+    def _check_keys(self) -> Self:
+        full = _keys("API_KEY", self.api_key, self.api_key_file)
+        lesser = _keys("PREDICT_KEY", self.predict_key, self.predict_key_file)
+        if full & lesser:
             raise ValueError("The predict key equals the API key. Give it a value of its own.")
-        if not (self.api_key or self.predict_key or self.allow_anonymous or _is_local(self.host)):
+        if not (full or lesser or self.allow_anonymous or _is_local(self.host)):
             raise ValueError(
                 f"Anyone who can reach {self.host} could replace or delete models. Set "
                 "SEPARATRIX_API_KEY, or SEPARATRIX_ALLOW_ANONYMOUS=true on a network you trust."
@@ -73,16 +78,26 @@ class Settings(BaseSettings, Limits):
         return self
 
 
-def _key(name: str, given: SecretStr | None, file: Path | None) -> SecretStr | None:
-    text = given.get_secret_value().strip() if given else ""
-    if file:
-        if text:
-            raise ValueError(f"Set SEPARATRIX_{name} or SEPARATRIX_{name}_FILE, not both.")
-        try:
-            text = file.read_text(encoding="utf-8").strip()
-        except OSError as error:
-            raise ValueError(f"SEPARATRIX_{name}_FILE cannot be read: {error}.") from None
-    return SecretStr(text) if text else None
+def keys_in(file: Path) -> dict[str, str]:
+    """Each key with its name, from lines of `name key`. Any other line is a key with no name."""
+    text, keys = file.read_text(encoding="utf-8-sig"), {}
+    if len(text.split()) == 1:  # Even one that starts with #.
+        return {text.strip(): ""}
+    for line in map(str.strip, text.splitlines()):
+        if line and not line.startswith("#"):
+            name, key = words if len(words := line.split()) == 2 else ("", line)
+            keys[key] = name
+    return keys
+
+
+def _keys(name: str, given: SecretStr | None, file: Path | None) -> set[str]:
+    if file and given:
+        raise ValueError(f"Set SEPARATRIX_{name} or SEPARATRIX_{name}_FILE, not both.")
+    try:
+        return {given.get_secret_value()} if given else set(keys_in(file) if file else ())
+    except (OSError, UnicodeError) as error:
+        cause = getattr(error, "strerror", "it is not UTF-8 text")
+        raise ValueError(f"SEPARATRIX_{name}_FILE cannot be read: {cause}.") from None
 
 
 def _is_local(host: str) -> bool:

@@ -3,53 +3,34 @@
 import hmac
 import ipaddress
 import re
-from enum import IntEnum
 from functools import lru_cache
 
 from separatrix import listed
 from separatrix_service.errors import ForbiddenError, UnauthorizedError
+from separatrix_service.http import sessions
+from separatrix_service.http.keys import Holder, Keys
+from separatrix_service.http.keys import Right as Right
 from separatrix_service.settings import Settings
 
 Headers = dict[bytes, bytes]
 SAFE_METHODS = frozenset({"GET", "HEAD", "OPTIONS"})
 
 
-class Right(IntEnum):
-    OPEN = 0
-    PREDICT = 1
-    FULL = 2
-
-
 class Access:
     def __init__(self, settings: Settings) -> None:
-        keys = (settings.api_key, Right.FULL), (settings.predict_key, Right.PREDICT)
-        self._keys = [(key.get_secret_value().encode(), right) for key, right in keys if key]
+        self._keys = Keys(settings)
         self._hosts = settings.allowed_hosts
 
     def check(self, method: str, headers: Headers, needed: Right) -> str | None:
         """The name of the caller's key, if the request needs one."""
         caller = None
-        if not self._keys:
+        if (keys := self._keys.valid()) is None:
             _check_host(headers.get(b"host", b"localhost"), self._hosts)
         elif needed:
-            caller = self._check_key(headers.get(b"authorization", b""), needed)
+            caller = _check_key(keys, headers, needed)
         if b"origin" in headers and method not in SAFE_METHODS:
             self._check_origin(headers[b"origin"], headers.get(b"host", b""))
         return caller
-
-    def _check_key(self, authorization: bytes, needed: Right) -> str:
-        offered = authorization[7:].lstrip() if authorization[:7].lower() == b"bearer " else b""
-        for key, right in self._keys:
-            if hmac.compare_digest(offered, key):
-                if right >= needed:
-                    return "api" if right is Right.FULL else "predict"
-                raise ForbiddenError(
-                    "key_not_allowed", "This key may only score and read cards. Use the API key."
-                )
-        raise UnauthorizedError(
-            "invalid_key" if authorization else "missing_key",
-            "Send a valid key, as the header 'Authorization: Bearer KEY'.",
-        )
 
     def _check_origin(self, origin: bytes, host: bytes) -> None:
         """Any web page can make a browser post a form to any address, loopback included."""
@@ -60,6 +41,24 @@ class Access:
                 f"A page at {listed([origin.decode('latin-1')])} may not call this server. "
                 "If that is the server's own name, add it to SEPARATRIX_ALLOWED_HOSTS.",
             )
+
+
+def _check_key(keys: dict[bytes, Holder], headers: Headers, needed: Right) -> str:
+    authorization = headers.get(b"authorization", b"")
+    offered = authorization[7:].lstrip() if authorization[:7].lower() == b"bearer " else b""
+    if not authorization and b"cookie" in headers:
+        offered = sessions.key_behind(headers[b"cookie"], keys)
+    for key, holder in keys.items():
+        if hmac.compare_digest(offered, key):
+            if holder.right >= needed:
+                return holder.name
+            raise ForbiddenError(
+                "key_not_allowed", "This key may only score and read cards. Use the API key."
+            )
+    raise UnauthorizedError(
+        "invalid_key" if authorization else "missing_key",
+        "Send a valid key, as the header 'Authorization: Bearer KEY'.",
+    )
 
 
 @lru_cache(maxsize=64)

@@ -144,6 +144,7 @@ def _log(
         "request_id": request_id.decode(),
         "method": scope["method"],
         "path": scope["path"][:200],
+        "by": scope.get("caller"),
         "status": status,
         "code": scope.get("problem"),
         "ms": round(1000 * seconds, 2),

@@ -13,6 +13,7 @@ from starlette.types import Scope
 
 from separatrix import LimitError, SeparatrixError, listed
 from separatrix_service import errors
+from separatrix_service.http import sessions
 
 MEDIA_TYPE = "application/problem+json"
 STATUSES: dict[type, int] = {
@@ -71,6 +72,8 @@ def problem_response(scope: Scope, error: BaseException) -> Response:
     scope["problem"] = code
     detail = detail.encode(errors="replace").decode()  # JSON input can hold lone surrogates.
     headers: Mapping[str, str] | None = getattr(error, "headers", _HEADERS.get(status))
+    if status == 401:
+        headers = _HEADERS[401] | sessions.way_to_sign_in(scope)
     if scope["path"].removeprefix(scope.get("root_path", "")).partition("/v2/")[0] in ("", "/v2"):
         return Response(orjson.dumps({"error": detail}), status, headers, "application/json")
     body = {"title": HTTPStatus(status).phrase, "status": status, "code": code, "detail": detail}

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from separatrix.data.arrays import Floats, Ints, RowNumbers, Rows, log_softmax, numbers_of, softmax
 from separatrix.decision.rule import ABSTAINED, Rule, safe_log
-from separatrix.decision.typicality import typicality
 from separatrix.errors import Notice, SeparatrixError, listed
+from separatrix.methods.gaussian.typicality import typicality
 
 if TYPE_CHECKING:
     from separatrix.model import Model
@@ -81,7 +81,9 @@ class Answer:
     def typicality(self) -> Floats:
         model, pipeline = self._model, self._model.pipeline
         dimensions = pipeline.dimensions(self._x)
-        return typicality(self.distance.T, dimensions, pipeline.fit, model.held_out_distances).T
+        return typicality(
+            self.distance.T, dimensions, pipeline.geometry, model.held_out_distances
+        ).T
 
     @cached_property
     def contributions(self) -> Floats:

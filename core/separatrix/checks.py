@@ -3,15 +3,12 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import Field, fields
 from difflib import get_close_matches
-from numbers import Integral, Real
-from typing import Any, Literal, TypeGuard, get_args, get_origin
+from numbers import Integral
+from typing import Any, Literal, get_args, get_origin
 
+from separatrix.data.plain import is_number
 from separatrix.errors import SeparatrixError, listed
 from separatrix.options import DecisionOptions, TrainingOptions
-
-
-def is_number(value: object) -> TypeGuard[float]:
-    return type(value) is float or (isinstance(value, Real) and not isinstance(value, bool))
 
 
 def _checker(declared: Field[Any]) -> Callable[[Any], Any]:
@@ -20,13 +17,13 @@ def _checker(declared: Field[Any]) -> Callable[[Any], Any]:
     words = [word for kind in kinds if get_origin(kind) is Literal for word in get_args(kind)]
     number = float if float in kinds else int if int in kinds else None
     least, most = declared.metadata["least"], declared.metadata["most"]
-    allowed = [listed(words)] if words else []
+    allowed = [listed(words)] if words else ["a name"] * (declared.type is str)
     if number:
         span = f"from {least:g} to {most:g}" if most else f"of {least:g} or more"
         allowed.append(f"a {'whole ' * (number is int)}number {span}")
 
     def check(value: Any) -> Any:
-        if isinstance(value, str) and value in words:
+        if isinstance(value, str) and (value in words or declared.type is str):
             return value
         typed = number and is_number(value) and (number is float or isinstance(value, Integral))
         if number and typed and least <= value <= (most or value):

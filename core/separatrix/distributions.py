@@ -3,6 +3,10 @@
 import math
 from typing import NamedTuple
 
+lazy from scipy.special import fdtrc
+
+from separatrix import results
+
 
 class FTest(NamedTuple):
     f: float
@@ -11,11 +15,9 @@ class FTest(NamedTuple):
 
     @property
     def p(self) -> float:
-        from scipy.special import fdtrc
-
         return float(fdtrc(self.df1, self.df2, max(self.f, 0)))
 
-    def table(self) -> dict[str, float]:
+    def table(self) -> results.FTest:
         return {"F": self.f, "df1": self.df1, "df2": self.df2, "p": self.p}
 
 

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+lazy from scipy.sparse.linalg import LinearOperator, lsqr
 
 from separatrix.data.arrays import Floats, is_sparse
 from separatrix.data.dataset import Dataset
@@ -23,8 +24,6 @@ def least_squares(x: Any, labels: Any, ridge: float = 0.0) -> LeastSquaresDiscri
     The weights are (S_T + ridge I)^-1 N (m1 - m2), where S_T is the total scatter. With no ridge
     they point along Fisher's direction.
     """
-    from scipy.sparse.linalg import LinearOperator, lsqr
-
     data, classes = Dataset.labelled(x, labels)
     rows = data.x.astype(np.float64)
     if len(classes) != 2 or not ridge >= 0 or not np.isfinite(rows.sum()):

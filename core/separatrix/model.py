@@ -22,6 +22,7 @@ from separatrix.decision.prevalence import (
 from separatrix.decision.rule import Rule, safe_log
 from separatrix.errors import Notice, SeparatrixError, listed
 from separatrix.pipeline import Pipeline
+from separatrix.results import Card, Evaluation
 from separatrix.validation.metrics import confusion_of, decisions, metrics
 from separatrix.validation.scores import Scores
 from separatrix.validation.validate import Validation
@@ -36,8 +37,6 @@ class Model:
     labels: NDArray[Any]
     """The classes, as they were given."""
     pipeline: Pipeline
-    moments: Moments
-    """Of the real training rows, after the steps."""
     rule: Rule
     """The default decision options."""
     options: dict[str, Any]
@@ -58,6 +57,10 @@ class Model:
         return self.pipeline.features
 
     @property
+    def moments(self) -> Moments:
+        return self.pipeline.moments
+
+    @property
     def method(self) -> str:
         return self.options["method"]
 
@@ -68,20 +71,18 @@ class Model:
     @cached_property
     def axes(self) -> tuple[str, ...]:
         """The names of the canonical scores."""
-        return tuple(f"LD{j + 1}" for j in range(len(self.pipeline.fit.head.axes.spreads)))
+        return tuple(f"LD{j + 1}" for j in range(len(self.pipeline.geometry.axes.spreads)))
 
     def predict(self, x: Any, *, row_numbers: RowNumbers = None, **options: Any) -> Answer:
         """Score (n, p) rows under any `DecisionOptions`. NaN is a missing value."""
         return Answer(self, rows_for(self.features, x), self.rule.override(options), row_numbers)
 
-    def evaluate(
-        self, x: Any, labels: Any, *, weights: Any = None, **options: Any
-    ) -> dict[str, Any]:
+    def evaluate(self, x: Any, labels: Any, *, weights: Any = None, **options: Any) -> Evaluation:
         """Metrics on labelled rows, which may lack some classes, under any `DecisionOptions`."""
         data, _ = Dataset.labelled(rows_for(self.features, x), labels, weights=weights)
         return self.evaluate_dataset(data, **options)
 
-    def evaluate_dataset(self, data: Dataset, **options: Any) -> dict[str, Any]:
+    def evaluate_dataset(self, data: Dataset, **options: Any) -> Evaluation:
         if unknown := [name for name in data.classes if name not in self.rule.positions]:
             raise SeparatrixError(
                 "unknown_class",
@@ -93,7 +94,7 @@ class Model:
         found = metrics(
             scores, answer.rule, answer.decided, safe_log(np.atleast_2d(answer.priors).T)
         )
-        return found | {"warnings": [notice._asdict() for notice in answer.warnings]}
+        return {**found, "warnings": plain(answer.warnings)}
 
     def prevalence(self, x: Any, *, row_numbers: RowNumbers = None) -> Prevalence:
         """The class shares of unlabelled rows, if each class is as it was in training."""
@@ -102,7 +103,7 @@ class Model:
         informative = answer.decided >= 0
         estimate = estimate_prevalence(answer.log_likelihood[informative].T, self.moments.counts)
         warnings = []
-        if self.held_out_distances is not None or self.pipeline.fit.family.has_plain_form:
+        if self.held_out_distances is not None or self.pipeline.geometry.covariances.has_plain_form:
             some = Answer(self, rows[:: 1 + rows.shape[0] // DRIFT_ROWS], neutral, None)
             warnings += atypical_rows(some.typicality.T)
         if self.validation:
@@ -126,9 +127,9 @@ class Model:
         row = np.ones(len(self.features)) if steps else moments.origin + moments.centre
         self.predict(row[None], **({"priors": None} if self.rule.estimates_priors else {}))
 
-    def card(self) -> dict[str, Any]:
+    def card(self) -> Card:
         """What was fitted and how well it validated, as plain data."""
-        pipeline, solution = self.pipeline, self.pipeline.fit.solution
+        pipeline = self.pipeline
         card = {
             "method": self.method,
             "classes": self.classes,
@@ -136,18 +137,14 @@ class Model:
             "class_counts": dict(zip(self.classes, whole(self.moments.counts), strict=True)),
             "priors": dict(zip(self.classes, self.rule.priors[:, 0], strict=True)),
             "temperature": pipeline.temperature,
-            "solver": {
-                "name": solution.solver,
-                "iterations": solution.iterations,
-                "residual": solution.residual,
-            },
+            **pipeline.head.card(),
             "options": self.options | self.rule.as_defaults(),
             "candidates": self.candidates,
-            "warnings": [notice._asdict() for notice in self.warnings],
+            "warnings": self.warnings,
         }
-        if self.options["select"] == "stepwise":
+        if self.options["select"] != "none":
             card["selected"] = [self.features[j] for j in pipeline.used]
-        return plain(card) | {"validation": self.validation and self.validation.summary}
+        return plain(card | {"validation": self.validation and self.validation.summary})
 
     def __repr__(self) -> str:
         return (

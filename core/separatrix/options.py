@@ -20,11 +20,11 @@ def option(default: Any, text: str, least: float | None = None, most: float | No
     return field(default=default, metadata={"description": text, "least": least, "most": most})
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class TrainingOptions:
     """How to fit. None leaves the choice to the method and the data."""
 
-    method: Literal["auto", "lda", "qda", "rda", "kernel"] = option(
+    method: str = option(
         "auto", "The estimator. `auto` keeps plain LDA unless another validates clearly better."
     )
     divisor: Literal["unbiased", "mle"] = option(
@@ -39,9 +39,9 @@ class TrainingOptions:
     pooling: float | Literal["cv"] | None = option(
         None, "RDA's weight on the pooled covariance: 0 is QDA, 1 is LDA.", 0, 1
     )
-    solver: Literal["auto", "cholesky", "eigen", "svd", "lsqr", "cg", "randomized_svd"] = option(
-        "auto", "A preference that never changes the answer. The card says which ran."
-    )
+    solver: Literal[
+        "auto", "cholesky", "eigen", "svd", "lsqr", "cg", "randomized_svd", "diagonal"
+    ] = option("auto", "A preference that never changes the answer. The card says which ran.")
     components: int | None = option(None, "Classify on this many canonical axes.", 1)
     pca_components: int | None = option(None, "First reduce to this many principal axes.", 1)
     kernel: Literal["rbf", "polynomial"] | None = option(None, "The kernel; `rbf` by default.")

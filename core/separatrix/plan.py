@@ -1,86 +1,135 @@
-"""Resolve training options into a plan. Every refusal of a combination is made here."""
+"""Resolve training options into recipes. Every default and every refusal is made here."""
 
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from functools import cached_property
+from itertools import product, takewhile
+from typing import Any
 
-from separatrix.errors import SeparatrixError
+from separatrix.checks import split_options
+from separatrix.data.sample import Sample, Scheme
+from separatrix.errors import SeparatrixError, listed
+from separatrix.methods import METHODS
 from separatrix.options import TrainingOptions
+from separatrix.protocols import Recipe, StepSpec
+from separatrix.steps import STEPS
 
 KERNEL_OPTIONS = ("kernel", "kernel_gamma", "degree", "coef0", "landmarks")
+FIXED_POOLING = frozendict(lda=1.0, kernel=1.0, qda=0.0)
 
 
-class KernelPlan(NamedTuple):
-    kind: str
-    gamma: float | Literal["cv"]
-    degree: int
-    coef0: float
-    landmarks: int
-
-
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Plan:
-    """The options as given, and beside them each value that depends on other options."""
-
     options: TrainingOptions
-    method: str
-    pooling: float | Literal["cv"]
-    shrinkage: float | Literal["cv", "ledoit_wolf"]
-    target: str
-    kernel: KernelPlan | None
-    transform: str
-    validation: str
-    folds: int
-    test_size: float
-    stepwise: tuple[float, float] | None
-    """The levels to enter and to remove."""
+    """With the defaults filled in. A `pooling` or `shrinkage` of None is to be tuned."""
+
+    @cached_property
+    def _step_grids(self) -> list[list[StepSpec]]:
+        return [list(grid) for kind in STEPS.values() if (grid := kind.grid(self.options))]
+
+    @property
+    def shared_steps(self) -> list[StepSpec]:
+        """Those before the first that is tuned."""
+        return [grid[0] for grid in takewhile(lambda grid: len(grid) == 1, self._step_grids)]
+
+    def recipes(self, sample: Sample) -> list[Recipe]:
+        """All that are worth trying on a sample that has been through the shared steps."""
+        methods = METHODS[self.options.method].grid(self.options, sample)
+        return [Recipe(steps, one) for steps in product(*self._step_grids) for one in methods]
+
+    @property
+    def scheme(self) -> Scheme:
+        # With very few folds each has two parts, so that its training rows can be split again.
+        parts = self.folds * (2 if self.folds < 4 else 1)
+        return Scheme(parts, self.options.seed, self.needs_class_scatter)
+
+    @property
+    def folds(self) -> int:
+        return self.options.folds or 5
+
+    @property
+    def validation(self) -> str:
+        return self.options.validation
+
+    @property
+    def kernel(self) -> TrainingOptions | None:
+        return self.options if self.options.kernel else None
 
     @property
     def is_tuned(self) -> bool:
-        return "cv" in (self.pooling, self.shrinkage, self.kernel and self.kernel.gamma)
+        tuned = {self.options.pooling, self.options.shrinkage} & {"cv", None}
+        return bool(tuned) or len(self.shared_steps) < len(self._step_grids)
 
     @property
     def needs_class_scatter(self) -> bool:
-        return self.method in ("qda", "rda")
-
-    @property
-    def steps(self) -> list[str]:
-        """The options in force that change the rows before the head sees them."""
-        options = self.options
-        in_force = {
-            "transform": self.transform != "none",
-            f"outliers={options.outliers}": options.outliers in ("drop", "winsorize"),
-            "select=stepwise": self.stepwise,
-            "resample=smote": options.resample == "smote",
-            "pca_components": options.pca_components,
-            "method=kernel": self.kernel,
-        }
-        return [name for name, used in in_force.items() if used]
+        return self.options.method in ("qda", "rda")
 
     @property
     def row_options(self) -> list[str]:
         """The options in force for which moments and a sample of the rows are not enough."""
-        in_force = {
-            "shrinkage=ledoit_wolf": self.shrinkage == "ledoit_wolf",
+        in_force = {grid[0].option: bool(grid[0].option) for grid in self._step_grids} | {
+            "shrinkage=ledoit_wolf": self.options.shrinkage == "ledoit_wolf",
             f"validation={self.validation}": self.validation in ("loo", "holdout"),
-            "bootstrap": self.options.bootstrap,
+            "bootstrap": self.options.bootstrap > 0,
         }
-        return self.steps + [name for name, used in in_force.items() if used]
+        return [name for name, used in in_force.items() if used]
+
+    def outcome(self, chosen: dict[str, Any]) -> dict[str, Any]:
+        """The options as a card shows them, with what the fit has `chosen`."""
+        options = vars(self.options) | {"outliers": self.options.outliers or "flag"} | chosen
+        return (
+            options if self.options.method == "auto" else options | {"method": self.options.method}
+        )
 
 
-def resolve(options: TrainingOptions) -> Plan:
-    method: str = options.method
-    kernel_options = [name for name in KERNEL_OPTIONS if getattr(options, name) is not None]
-    if method == "auto" and kernel_options:
+def plan_for(options: dict[str, Any]) -> Plan:
+    """Check training options, alone and together, without needing any rows."""
+    return resolve(split_options(options)[0])
+
+
+def resolve(given: TrainingOptions) -> Plan:
+    method, validation, filled = given.method, given.validation, dict[str, Any]()
+    if method not in METHODS:
+        raise SeparatrixError(
+            "invalid_option", f"method cannot be {listed([method])}; give {listed(METHODS, 60)}."
+        )
+    if method == "auto" and _kernel_options(given):
         method = "kernel"
-    elif method == "auto" and options.pooling is not None:
+    elif method == "auto" and given.pooling is not None:
         method = "rda"
-    validation: str = options.validation
-    if validation == "auto" and (options.folds or options.test_size):
-        validation = "kfold" if options.folds else "holdout"
-    enter = 0.05 if options.p_to_enter is None else options.p_to_enter
-    remove = min(1.0, 2 * enter) if options.p_to_remove is None else options.p_to_remove
-    fixed_pooling = {"lda": 1.0, "kernel": 1.0, "qda": 0.0}.get(method)
+    if validation == "auto" and (given.folds or given.test_size):
+        validation = "kfold" if given.folds else "holdout"
+    if method in FIXED_POOLING or given.components:
+        filled["pooling"] = FIXED_POOLING.get(method, 1.0)
+    if method in ("lda", "qda"):
+        filled["shrinkage"] = 0.0
+    if method == "kernel":
+        filled |= {"kernel": "rbf", "kernel_gamma": "cv", "landmarks": 500}
+        filled["shrinkage_target"] = "spherical"
+        if given.kernel == "polynomial":
+            filled |= {"degree": 2, "coef0": 1.0}
+        # A kernel adds up features, so unless its scale is given their units must not matter.
+        if given.kernel_gamma in (None, "cv"):
+            filled["transform"] = "standardize"
+    if given.select == "stepwise":
+        enter = 0.05 if given.p_to_enter is None else given.p_to_enter
+        filled |= {"p_to_enter": enter, "p_to_remove": min(1.0, 2 * enter)}
+    if validation == "holdout":
+        filled["test_size"] = 0.25
+    filled = {"shrinkage_target": "diagonal", "transform": "none"} | filled
+    stated = {name: value for name, value in vars(given).items() if value is not None}
+    filled |= stated | {"method": method, "validation": validation}
+    options = TrainingOptions(**filled)
+    _refuse_conflicts(options)
+    return Plan(options)
 
+
+def _kernel_options(options: TrainingOptions) -> list[str]:
+    return [name for name in KERNEL_OPTIONS if getattr(options, name) is not None]
+
+
+def _refuse_conflicts(options: TrainingOptions) -> None:
+    method, kernel_options = options.method, _kernel_options(options)
+    fixed_pooling = FIXED_POOLING.get(method)
     _refuse_if(
         bool(kernel_options) and method != "kernel",
         f"{', '.join(kernel_options)} has no effect with method={method}. Use method=kernel.",
@@ -103,7 +152,7 @@ def resolve(options: TrainingOptions) -> Plan:
         f"A kernel model cannot use shrinkage={options.shrinkage}. Give a number above 0, or cv.",
     )
     _refuse_if(
-        options.test_size is not None and validation != "holdout",
+        options.test_size is not None and options.validation != "holdout",
         "test_size belongs to validation=holdout. Use that, or leave test_size out.",
     )
     _refuse_if(
@@ -111,7 +160,7 @@ def resolve(options: TrainingOptions) -> Plan:
         "p_to_enter and p_to_remove belong to select=stepwise. Use that, or leave them out.",
     )
     _refuse_if(
-        remove < enter,
+        (options.p_to_remove or 0) < (options.p_to_enter or 0),
         "A feature would enter and leave for ever. Give a p_to_remove of at least p_to_enter.",
     )
     _refuse_if(
@@ -123,38 +172,8 @@ def resolve(options: TrainingOptions) -> Plan:
         "A kernel model has no coefficients to bootstrap. Leave bootstrap out.",
     )
 
-    if method == "auto" and options.components:
-        fixed_pooling = 1.0
-    pooling = options.pooling if fixed_pooling is None else fixed_pooling
-    shrinkage = options.shrinkage
-    if shrinkage is None:
-        shrinkage = 0.0 if method in ("lda", "qda") else "cv"
-    kernel = None
-    if method == "kernel":
-        kernel = KernelPlan(
-            options.kernel or "rbf",
-            options.kernel_gamma or "cv",
-            options.degree or 2,
-            1.0 if options.coef0 is None else options.coef0,
-            options.landmarks or 500,
-        )
-    return Plan(
-        options,
-        method,
-        "cv" if pooling is None else pooling,
-        shrinkage,
-        options.shrinkage_target or ("spherical" if kernel else "diagonal"),
-        kernel,
-        # A kernel adds up features, so unless its scale is given their units must not matter.
-        options.transform or ("standardize" if kernel and kernel.gamma == "cv" else "none"),
-        validation,
-        options.folds or 5,
-        options.test_size or 0.25,
-        (enter, remove) if options.select == "stepwise" else None,
-    )
 
-
-def check_shape(plan: Plan, rows: int, features: int, classes: int, sparse: bool) -> None:
+def check_shape(plan: Plan, rows: int, features: int, classes: int, sparse: bool = False) -> None:
     """Refuse what data of this shape cannot support."""
     components, reduced = plan.options.components, plan.options.pca_components
     _refuse_if(
@@ -162,7 +181,7 @@ def check_shape(plan: Plan, rows: int, features: int, classes: int, sparse: bool
         f"{rows} rows of {features} features have no {reduced} principal axes. "
         f"Lower pca_components to {min(features, rows - 1)} or less.",
     )
-    axes = classes - 1 if plan.kernel else min(classes - 1, reduced or features)
+    axes = classes - 1 if plan.options.kernel else min(classes - 1, reduced or features)
     _refuse_if(
         (components or 0) > axes,
         f"These classes and features have no {components} canonical axes. "

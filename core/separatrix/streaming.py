@@ -8,14 +8,14 @@ import numpy as np
 
 from separatrix.data.accumulate import moments_by_part
 from separatrix.data.dataset import Dataset, reweighted
+from separatrix.data.folds import Deal, Folds
 from separatrix.data.labels import in_class_order
 from separatrix.data.moments import Moments, class_scatter_is_affordable, merge
 from separatrix.data.reservoir import Draw, Reservoir
+from separatrix.data.sample import Scheme
 from separatrix.errors import SeparatrixError
-from separatrix.fitting.folds import Folds, part_count
 from separatrix.plan import Plan
 from separatrix.steps.impute import without_gaps
-from separatrix.steps.prepare import refuse_unusable
 
 SAMPLE_CELLS = 2**20
 LEAST_SAMPLE_ROWS = 2_000
@@ -31,15 +31,14 @@ class Summary:
     sample: Reservoir
     dropped: int
     """Rows left out for missing values."""
-    by_class: bool
-    """Whether the method needs a scatter for each class, whatever that costs."""
+    scheme: Scheme
 
     @classmethod
     def of(cls, data: Dataset, plan: Plan, place: Sequence[int]) -> Self:
         """Summarise one batch. `place` tells it from every other batch, and seeds its draws."""
-        count, by_class = part_count(plan), plan.needs_class_scatter
+        count, seed, by_class = plan.scheme
         # One random number gives both the part and the key. A group has the same part anywhere.
-        numbers = np.random.default_rng([plan.options.seed, *place]).random(len(data)) * count
+        numbers = np.random.default_rng([seed, *place]).random(len(data)) * count
         part = numbers.astype(np.intp)
         keys = numbers - part
         draw = Draw(
@@ -54,7 +53,7 @@ class Summary:
         judged = plan.is_tuned or plan.validation != "none" or plan.options.calibration == "on"
         limit = max(LEAST_SAMPLE_ROWS, judged * SAMPLE_CELLS // len(data.features))
         sample = Reservoir(limit, (draw,), {})
-        return cls(data.classes, tuple(moments), sample, len(data) - len(draw.rows), by_class)
+        return cls(data.classes, tuple(moments), sample, len(data) - len(draw.rows), plan.scheme)
 
     def merge(self, other: Self) -> Self:
         """Both together. Their classes may differ; their features must not."""
@@ -64,7 +63,7 @@ class Summary:
         classes = tuple(in_class_order({*self.classes, *other.classes}))
         pairs = zip(self._moments_for(classes), other._moments_for(classes), strict=True)
         sample = self.sample.merge(other.sample, classes)
-        return type(self)(classes, tuple(map(merge, pairs)), sample, dropped, self.by_class)
+        return type(self)(classes, tuple(map(merge, pairs)), sample, dropped, self.scheme)
 
     def trimmed(self) -> Self:
         """As small as it can be, to be sent to another machine."""
@@ -80,13 +79,19 @@ class Summary:
         rows = replace(
             rows, weights=reweighted(rows.codes, rows.frequencies, totals), is_sample=True
         )
-        return Folds(rows, part, tuple(i for i, one in enumerate(moments) if one.total), moments)
+        return Folds(
+            Deal(rows, part, self.scheme, moments),
+            tuple(i for i, one in enumerate(moments) if one.total),
+        )
 
     def _moments_for(self, classes: tuple[str, ...]) -> tuple[Moments, ...]:
         moments = self.moments
         if classes == self.classes:
             return moments
-        if not (self.by_class or class_scatter_is_affordable(len(classes), len(moments[0].origin))):
+        if not (
+            self.scheme.by_class
+            or class_scatter_is_affordable(len(classes), len(moments[0].origin))
+        ):
             moments = tuple(replace(one, scatter=one.scatter.dense(False)) for one in moments)
         position = {name: k for k, name in enumerate(classes)}
         positions = np.array([position[name] for name in self.classes])
@@ -103,7 +108,8 @@ def needs_rows(options: Sequence[str], instead: str = "") -> SeparatrixError:
 
 
 def _complete_rows(draw: Draw, missing: str) -> Draw:
-    refuse_unusable(data := draw.rows)
+    data = draw.rows
+    data.refuse_unusable()
     gappy = np.isnan(data.x).any(axis=1)
     if missing == "error":
         without_gaps(data, missing, seed=0)

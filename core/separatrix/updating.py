@@ -6,18 +6,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from separatrix.data.accumulate import moments_of
-from separatrix.data.arrays import is_sparse
+from separatrix.data.arrays import Ints
 from separatrix.data.dataset import Dataset
 from separatrix.data.labels import in_class_order
-from separatrix.data.moments import Moments, merge
+from separatrix.data.sample import RowSample, Sample, Scheme
 from separatrix.decision.rule import Rule
-from separatrix.errors import Notice
-from separatrix.gaussian.estimator import estimate
-from separatrix.gaussian.family import Family
+from separatrix.errors import Notice, SeparatrixError
 from separatrix.model import Model, rows_for
+from separatrix.protocols import Updates
 from separatrix.steps.impute import without_gaps
-from separatrix.steps.prepare import mapped_moments, refuse_unusable, replay
 
 
 def update(model: Model, x: Any, labels: Any, *, weights: Any = None) -> Model:
@@ -29,49 +26,52 @@ def update(model: Model, x: Any, labels: Any, *, weights: Any = None) -> Model:
 def extend(model: Model, data: Dataset, labels: NDArray[Any] | None = None) -> Model:
     """Merge the moments of `data`, whose classes are `labels`, into the model's."""
     pipeline, options = model.pipeline, model.options
-    data = replace(data, features=model.features)
-    refuse_unusable(data)
-    for step in pipeline.steps[:1]:
-        step.check(data.x, data.features, data.numbers)
-    notices: list[Notice] = []
-    if options["missing"] in ("drop", "error") and not is_sparse(data.x):
-        data, notices = without_gaps(data, options["missing"], options["seed"])
-
+    if not isinstance(pipeline.head, Updates):
+        raise SeparatrixError(
+            "not_updatable", f"method={model.method} cannot take more rows. Train on them all."
+        )
+    data, dropped = _usable_rows(model, replace(data, features=model.features))
     fresh = {name for name, count in zip(data.classes, data.counts, strict=True) if count}
     classes = in_class_order({*model.classes, *fresh})
     positions = np.array([classes.index(name) for name in model.classes])
     known = dict(zip(data.classes, data.classes if labels is None else labels, strict=True))
     known.update(zip(model.classes, model.labels, strict=True))
-    data, by_class = data.with_classes(classes), pipeline.fit.estimator.pooling < 1
-    observed = model.moments.recoded(positions, len(classes))
-    if pipeline.imputes or is_sparse(data.x):
-        added = mapped_moments(data, pipeline.steps, by_class)
-    else:
-        data = replace(data, x=replay(pipeline.steps, data.x), features=pipeline.head_features)
-        data, imputed = without_gaps(data, "chained", options["seed"], observed)
-        added, notices = moments_of(data, by_class), notices + imputed
 
-    def merged(old: Moments) -> Moments:
-        return merge([old, added]).compact(by_class).centred()
-
-    fitted = observed = merged(observed)
-    if pipeline.fit.family.moments is not model.moments:
-        fitted = merged(pipeline.fit.family.moments.recoded(positions, len(classes)))
-    estimator = pipeline.fit.estimator._replace(solver="auto")
-    family = Family(fitted, estimator.divisor, estimator.target)
-    fit = estimate(family, estimator)
-    rule, changes = _carried_over(model.rule, Rule(classes, observed.shares))
-    if model.method != "kernel":
-        notices += fit.notices(classes, pipeline.head_features)
+    added, imputed = _after_steps(model, data.with_classes(classes), positions)
+    moments = model.moments.updated(added, positions)
+    head = pipeline.head.updated(added, positions, moments)
+    pipeline = replace(pipeline, head=head, moments=moments)
+    rule, changes = _carried_over(model.rule, Rule(classes, moments.shares))
+    solver = head.settings.get("solver", options["solver"])
     return Model(
         np.array([known[name] for name in classes], dtype=object),
-        replace(pipeline, fit=fit),
-        observed,
+        pipeline,
         rule,
-        options | {"validation": "none", "folds": None, "solver": fit.solution.solver},
-        (*notices, *changes),
-        None if fit.is_textbook else model.held_out_distances,
+        options | {"validation": "none", "folds": None, "solver": solver},
+        (*dropped, *imputed, *pipeline.notices(classes), *changes),
+        None if pipeline.geometry.is_textbook else model.held_out_distances,
     )
+
+
+def _usable_rows(model: Model, data: Dataset) -> tuple[Dataset, list[Notice]]:
+    data.refuse_unusable()
+    for step in model.pipeline.steps[:1]:
+        step.check(data.x, data.features, data.numbers)
+    if model.options["missing"] in ("drop", "error"):
+        return without_gaps(data, model.options["missing"], model.options["seed"])
+    return data, []
+
+
+def _after_steps(model: Model, data: Dataset, positions: Ints) -> tuple[Sample, list[Notice]]:
+    scheme = Scheme(seed=model.options["seed"], by_class=model.method in ("qda", "rda"))
+    sample: Sample = RowSample(data, scheme)
+    for step in model.pipeline.steps:
+        sample = sample.mapped(step)
+    if model.pipeline.imputes:
+        return sample, []
+    known = model.moments.recoded(positions, len(data.classes))
+    rows, notices = without_gaps(sample.rows, "chained", scheme.seed, known)
+    return RowSample(rows, scheme), notices
 
 
 def _carried_over(old: Rule, new: Rule) -> tuple[Rule, list[Notice]]:

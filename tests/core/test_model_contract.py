@@ -2,14 +2,17 @@
 
 import json
 import pickle
+import re
+from pathlib import Path
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from pydantic import TypeAdapter
 from scipy.special import softmax
 
 import separatrix
-from separatrix import SeparatrixError, fit
+from separatrix import SeparatrixError, fit, protocols, results
 from separatrix.analysis import analyse
 from tests.kinds import KINDS, sample_for
 
@@ -77,10 +80,25 @@ def test_it_survives_json_and_pickle_exactly(trained):
             assert_allclose(getattr(copy.predict(rows), output), expected, rtol=1e-11, atol=1e-11)
 
 
-def test_card_and_analysis_are_strict_json(trained):
-    model = trained[0]
-    for document in model.card(), analyse(model, priors={"c0": 0}):
-        assert json.loads(json.dumps(document, allow_nan=False)) == document
+def test_results_are_strict_json_of_their_declared_types(trained):
+    model, _, (x, labels) = trained
+    documents = {
+        results.Card: model.card(),
+        results.Analysis: analyse(model, priors={"c0": 0}),
+        results.Evaluation: model.evaluate(x, labels),
+    }
+    for kind, document in documents.items():
+        text = json.dumps(document, allow_nan=False)
+        assert TypeAdapter(kind).validate_json(text, strict=True, extra="forbid") == document
+
+
+def test_each_head_can_do_what_the_manual_says(trained):
+    head = trained[0].pipeline.head
+    manual = (Path(__file__).parents[2] / "docs/architecture.md").read_text()
+    names = re.search(r"^\| Head \|(.*)\|$", manual, re.MULTILINE)[1].split("|")
+    marks = re.search(rf"^\| `{type(head).__name__}` \|(.*)\|$", manual, re.MULTILINE)[1].split("|")
+    for name, mark in zip(names, marks, strict=True):
+        assert isinstance(head, getattr(protocols, name.strip(" `"))) == (mark.strip() == "Yes")
 
 
 def test_it_takes_more_rows_and_a_new_class(trained):

@@ -52,7 +52,7 @@ def test_a_published_score_has_zones_and_no_probabilities():
     [
         ([], "object"),
         ({}, "export"),
-        ({"format": 2}, "Upgrade"),
+        ({"format": 3}, "Upgrade"),
         (SUMMARY | {"covariance": [[2, 1], [0, 3]]}, "symmetric"),
         (SUMMARY | {"covariance": [[1, 2], [2, 1]]}, "positive"),
         (SUMMARY | {"covariance": [[1]]}, "2 x 2"),

@@ -1,20 +1,22 @@
 """Checks of what the model assumes. Each has `passed`, a one-line `verdict` and a `remedy`."""
 
-import numpy as np
+from typing import Any
 
-from separatrix.analysis.study import NotApplicableError, Part, Study
+import numpy as np
+lazy from scipy.special import bdtrc, chdtrc, chdtri
+
+from separatrix import results
+from separatrix.analysis.study import NotApplicableError, Study
+from separatrix.covariance.solvers.direct import full_rank_cholesky, invert_lower
 from separatrix.data.arrays import Floats
 from separatrix.errors import listed
-from separatrix.gaussian.solvers.direct import full_rank_cholesky, invert_lower
 from separatrix.steps.outliers import LEVEL
 
 HIGH_VIF, HIGH_CONDITION = 10, 30
 PROPORTION_ROWS = 30
 
 
-def box_m(study: Study) -> Part:
-    from scipy.special import chdtrc
-
+def box_m(study: Study) -> results.BoxM:
     scatter, degrees = study.require_full_rank(), study.moments.counts - 1
     if scatter.by_class is None:
         raise NotApplicableError("Only the pooled covariance is known or was kept for this model.")
@@ -22,7 +24,10 @@ def box_m(study: Study) -> Part:
         [_log_det(w / max(df, 1)) for w, df in zip(scatter.by_class, degrees, strict=True)]
     )
     pooled, width = _log_det(scatter.pooled / study.within_df), len(study.kept)
-    found: Part = {"log_determinants": study.by_class(own), "pooled_log_determinant": pooled}
+    found: results.BoxM = {
+        "log_determinants": study.by_class(own),
+        "pooled_log_determinant": pooled,
+    }
     if np.isnan(own).any():
         singular = listed(study.classes[k] for k in np.flatnonzero(np.isnan(own)))
         return found | {"error": f"Class {singular} has a singular covariance, so M is undefined."}
@@ -42,9 +47,9 @@ def box_m(study: Study) -> Part:
     )
 
 
-def mardia(study: Study) -> Part:
+def mardia(study: Study) -> results.Mardia:
     study.require_features()
-    if not study.fit.family.has_plain_form:
+    if not study.covariances.has_plain_form:
         study.require_full_rank()
     classes = study.by_class(study.diagnostic("mardia"))
     tested = {name: test for name, test in classes.items() if "error" not in test}
@@ -65,7 +70,7 @@ def mardia(study: Study) -> Part:
     )
 
 
-def vif(study: Study) -> Part:
+def vif(study: Study) -> results.Vif:
     lower = np.linalg.cholesky(_correlations(study))
     values = study.spread_over_features(np.square(invert_lower(lower)).sum(axis=0))
     high = [study.features[j] for j in np.argsort(-values) if values[j] > HIGH_VIF]
@@ -77,7 +82,7 @@ def vif(study: Study) -> Part:
     )
 
 
-def collinearity(study: Study) -> Part:
+def collinearity(study: Study) -> results.Collinearity:
     """Belsley's condition indices. Proportions are listed for the weakest dimensions only."""
     values, vectors = np.linalg.eigh(_correlations(study))
     values, vectors = values[::-1], vectors[:, ::-1]
@@ -98,11 +103,9 @@ def collinearity(study: Study) -> Part:
     )
 
 
-def outliers(study: Study) -> Part:
-    from scipy.special import bdtrc, chdtri
-
+def outliers(study: Study) -> results.Outliers:
     study.require_features()
-    if not study.fit.family.has_plain_form:
+    if not study.covariances.has_plain_form:
         study.require_full_rank()
     seen = study.diagnostic("outliers")
     count, screened = seen["count"], seen["screened"]
@@ -125,7 +128,7 @@ def outliers(study: Study) -> Part:
     )
 
 
-def _judged(passed: bool, good: str, bad: str, remedy: str) -> Part:
+def _judged(passed: bool, good: str, bad: str, remedy: str) -> Any:
     return {"passed": bool(passed), "verdict": good if passed else bad, "remedy": remedy}
 
 

@@ -3,37 +3,38 @@
 from typing import Any
 
 import numpy as np
+lazy from scipy.special import chdtrc
 
-from separatrix.analysis.study import NotApplicableError, Part, Study
+from separatrix import results
+from separatrix.analysis.study import NotApplicableError, Study
 from separatrix.data.arrays import Floats
-from separatrix.data.scatter import DenseScatter
 from separatrix.decision.rule import Rule
 from separatrix.distributions import rao_f
 
 
-def canonical(study: Study) -> Part:
+def canonical(study: Study) -> results.Canonical:
     values, scaling = study.eigenvalues, study.axes.scaling.T
     if not len(values):
         raise NotApplicableError("The class means coincide, so no axis separates them.")
     power = values / (1 + values)
-    found: Part = {
+    found: results.Canonical = {
         "axes": [f"LD{j + 1}" for j in range(len(values))],
         "eigenvalues": values,
         "proportion_of_trace": values / values.sum(),
         "correlations": np.sqrt(power),
         "discriminant_power": power,
         "centroids": study.by_class(study.axes.centroids),
-        "shrinkage": study.fit.estimator.shrinkage,
+        "shrinkage": study.lda.method.shrinkage,
     }
     try:
         study.require_features()
         variances = study.moments.scatter.diagonal()[:, None]
-        pulled = study.within_times(scaling)
+        pulled = study.moments.scatter.times(scaling)
         found |= {
             "coefficients": scaling,
             "constants": -study.grand_mean @ scaling,
             "standardized_coefficients": scaling
-            * np.sqrt(variances / study.fit.family.pooled_divisor),
+            * np.sqrt(variances / study.covariances.pooled_divisor),
             "structure": pulled / np.sqrt(variances * (scaling * pulled).sum(axis=0)),
         }
         study.require_full_rank()
@@ -42,19 +43,22 @@ def canonical(study: Study) -> Part:
         return found | {"root_tests": {"error": str(error)}}
 
 
-def _root_test(study: Study, first: int) -> Part:
+def _root_test(study: Study, first: int) -> results.RootTest:
     """Do the axes from this one on separate anything? By Rao's F and Bartlett's chi-square."""
-    from scipy.special import chdtrc
-
     width, surprise = len(study.kept), float(np.log1p(study.eigenvalues[first:]).sum())
     wilks = float(np.exp(-surprise))
     test = rao_f(wilks, width - first, study.between_df - first, study.within_df)
     chi2 = (study.moments.total - 1 - (width + len(study.classes)) / 2) * surprise
-    bartlett = {"chi2": chi2, "chi2_p": chdtrc(test.df1, chi2)}
-    return {"first_root": first + 1, "wilks": wilks} | test.table() | bartlett
+    return {
+        "first_root": first + 1,
+        "wilks": wilks,
+        **test.table(),
+        "chi2": chi2,
+        "chi2_p": chdtrc(test.df1, chi2),
+    }
 
 
-def bootstrap(study: Study) -> Part:
+def bootstrap(study: Study) -> Any:
     if not study.model.options["bootstrap"]:
         raise NotApplicableError("No replicates were asked for. Train with bootstrap=2000.")
     stored: dict[str, Any] = study.diagnostic("bootstrap")
@@ -64,10 +68,13 @@ def bootstrap(study: Study) -> Part:
     }
 
 
-def canonical_map(study: Study, rule: Rule) -> Part:
+def canonical_map(study: Study, rule: Rule) -> results.CanonicalMap:
     """What a plot of the first two axes needs; the points only if the rows were seen."""
     axes = study.axes.scaling[:2]
-    found: Part = {"centroids": study.axes.centroids[:, :2], "covariances": _on_axes(study, axes)}
+    found: results.CanonicalMap = {
+        "centroids": study.axes.centroids[:, :2],
+        "covariances": _on_axes(study, axes),
+    }
     if study.axes.centroids.shape == (2, 1):
         first, second = study.axes.centroids[:, 0]
         found["cutoff"] = (first + second) / 2 + study.evidence_needed(rule) / (first - second)
@@ -78,12 +85,7 @@ def canonical_map(study: Study, rule: Rule) -> Part:
 def _on_axes(study: Study, axes: Floats) -> Floats:
     """Each class's covariance on the axes; the pooled one where a class's own is unknown."""
     scatter, counts = study.moments.scatter, study.moments.counts[:, None, None]
-    pooled = axes @ study.within_times(axes.T) / study.within_df
-    if not isinstance(scatter, DenseScatter):
-        scores = scatter.rows @ axes.T
-        own = np.array([scores[span].T @ scores[span] for span in scatter.spans])
-    elif scatter.by_class is not None:
-        own = axes @ scatter.by_class @ axes.T
-    else:
+    pooled = axes @ scatter.times(axes.T) / study.within_df
+    if (own := scatter.on_axes(axes)) is None:
         own = pooled * (counts - 1)
     return np.where(counts > 2, own / (counts - 1), pooled)

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from separatrix import results
 from separatrix.analysis import assumptions, canonical, description, significance
-from separatrix.analysis.study import NotApplicableError, Part, Study
+from separatrix.analysis.study import NotApplicableError, Study
 from separatrix.data.plain import plain, whole
 from separatrix.decision.rule import Rule
 from separatrix.errors import SeparatrixError
@@ -15,15 +16,10 @@ from separatrix.model import Model
 PREVALENCES = np.array([0.1, 0.2, 0.5, 1, 2, 3, 4, *range(5, 96, 5), 97, 98, 99, 99.5, 99.9]) / 100
 
 
-def analyse(model: Model, **options: Any) -> dict[str, Any]:
+def analyse(model: Model, **options: Any) -> results.Analysis:
     """The study as plain data, under any `DecisionOptions`. Arrays follow its `features`."""
-    rule = model.rule.override(options)
-    if rule.priors_by_row or options.get("priors") == "estimate":
-        raise SeparatrixError(
-            "invalid_priors", "The analysis has no batch of rows, so give one prior for each class."
-        )
-    study = Study(model)
-    parts: dict[str, Callable[[Study], Part]] = {
+    rule, study = _rule(model, options), Study(model)
+    parts: dict[str, Callable[[Study], Any]] = {
         "description": description.description,
         "classification_functions": lambda s: description.classification_functions(s, rule),
         "two_class": lambda s: description.two_class(s, rule),
@@ -37,16 +33,12 @@ def analyse(model: Model, **options: Any) -> dict[str, Any]:
         "collinearity": assumptions.collinearity,
         "outliers": assumptions.outliers,
         "bootstrap": canonical.bootstrap,
-        "validation": lambda s: _validation(s, rule),
         "map": lambda s: canonical.canonical_map(s, rule),
     }
     found: dict[str, Any] = {
         "method": model.method,
         "n": whole(np.float64(model.moments.total)),
-        "classes": study.classes,
-        "features": () if study.is_kernel else study.features,
-        "priors": study.by_class(rule.priors[:, 0]),
-        "decision": rule.as_defaults(),
+        "features": () if study.is_opaque else study.features,
         "caveats": _caveats(study, rule),
     }
     for name, compute in parts.items():
@@ -55,27 +47,45 @@ def analyse(model: Model, **options: Any) -> dict[str, Any]:
                 found[name] = compute(study)
         except NotApplicableError as error:
             found[name] = {"error": str(error)}
-    return plain(found)
+    return plain(found) | validation_under(model, **options)
 
 
-def _validation(study: Study, rule: Rule) -> Part:
-    validation = study.model.validation
-    if validation is None:
-        raise NotApplicableError(
-            "This version has no held-out scores: it was imported, updated or trained with "
-            "validation=none. Use evaluate on labelled rows."
+def validation_under(model: Model, **options: Any) -> results.Judgement:
+    """The part of the study that a change of `DecisionOptions` is usually meant to show."""
+    rule = _rule(model, options)
+    priors = dict(zip(model.classes, rule.priors[:, 0], strict=True))
+    found = {"classes": model.classes, "priors": priors, "decision": rule.as_defaults()}
+    return plain(found | {"validation": _validation(model, rule)})
+
+
+def _rule(model: Model, options: dict[str, Any]) -> Rule:
+    rule = model.rule.override(options)
+    if rule.priors_by_row or options.get("priors") == "estimate":
+        raise SeparatrixError(
+            "invalid_priors", "The analysis has no batch of rows, so give one prior for each class."
         )
+    return rule
+
+
+@np.errstate(all="ignore")
+def _validation(model: Model, rule: Rule) -> results.StudiedValidation | results.Absent:
+    if (validation := model.validation) is None:
+        return {
+            "error": "This version has no held-out scores: it was imported, updated or trained "
+            "with validation=none. Use evaluate on labelled rows."
+        }
     at_shares = validation.under(rule.override({"priors": None}))
     at_priors = at_shares if rule.prevalence is None else validation.under(rule)
-    return at_priors | {
+    return {
+        **at_priors,
         "at_sample_shares": at_shares,
         "predictive_values": _predictive_values(at_priors),
     }
 
 
-def _predictive_values(metrics: Part) -> Part:
+def _predictive_values(metrics: results.Metrics) -> dict[str, results.PredictiveValues]:
     """What each class's decisions would be worth at other prevalences, with its cut-off fixed."""
-    share, found = PREVALENCES, {}
+    share, found = PREVALENCES, dict[str, results.PredictiveValues]()
     for name in metrics.get("roc", ()):
         rates = metrics["per_class"][name]
         hit, cleared = np.array([rates["sensitivity"], rates["specificity"]], dtype=float)
@@ -88,23 +98,23 @@ def _predictive_values(metrics: Part) -> Part:
 
 
 def _caveats(study: Study, rule: Rule) -> list[str]:
-    options, own = study.model.options, study.model.pipeline.fit.estimator
-    plain_form = study.fit.estimator.shrinkage == 0
+    options, own = study.model.options, study.model.pipeline.geometry.method
+    plain_form = study.lda.method.shrinkage == 0
     held = study.model.validation and study.model.validation.held_out
     caveats = (
         (
-            plain_form and own.shrinkage > 0,
+            plain_form and own.shrinkage,
             "The model shrinks its covariance. The canonical tables and tests describe the "
             "unshrunk data, as their theory requires; the validation describes the model.",
         ),
         (
-            not plain_form and not study.is_kernel,
+            not plain_form and not study.is_opaque,
             "There are more features than the rows can span. The canonical axes use the shrunk "
             "covariance, the multivariate tests do not apply, and training rows look far better "
             "separated than new ones will: rely on the validation.",
         ),
         (
-            study.is_kernel,
+            study.is_opaque,
             "The axes lie in the kernel's space, where the classical tests do not apply.",
         ),
         (
@@ -113,7 +123,7 @@ def _caveats(study: Study, rule: Rule) -> list[str]:
             "repeats the selection in each fold, and can be trusted.",
         ),
         (
-            options["transform"] not in (None, "none") and not study.is_kernel,
+            options["transform"] not in (None, "none") and not study.is_opaque,
             f"Every figure describes the features after transform={options['transform']}.",
         ),
         (options["pca_components"], "Every figure describes the principal components."),

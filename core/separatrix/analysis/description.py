@@ -2,20 +2,21 @@
 
 import numpy as np
 
-from separatrix.analysis.study import NotApplicableError, Part, Study
+from separatrix import results
+from separatrix.analysis.study import NotApplicableError, Study
 from separatrix.data.plain import whole
 from separatrix.decision.rule import Rule
 from separatrix.distributions import FTest
-from separatrix.gaussian.heads import LinearHead
+from separatrix.methods.gaussian.heads import LinearHead
 
 MATRIX_SIDE = 200
 MATRIX_CELLS = 200_000
 
 
-def description(study: Study) -> Part:
+def description(study: Study) -> results.Description:
     study.require_features()
     moments, width = study.moments, len(study.features)
-    found: Part = {
+    found: results.Description = {
         "counts": study.by_class(whole(moments.counts)),
         "means": study.by_class(study.means),
         "grand_mean": study.grand_mean,
@@ -38,13 +39,13 @@ def description(study: Study) -> Part:
     return found
 
 
-def classification_functions(study: Study, rule: Rule) -> Part:
+def classification_functions(study: Study, rule: Rule) -> results.ClassificationFunctions:
     """Fisher's: a row belongs to the class whose constant plus coefficients times x is largest."""
     study.require_features()
-    head, temperature = study.model.pipeline.fit.head, study.model.pipeline.temperature
+    head, temperature = study.model.pipeline.head, study.model.pipeline.temperature
     if not isinstance(head, LinearHead):
         raise NotApplicableError("The model is quadratic, so its rule has no linear functions.")
-    mean = head.origin + head.centre
+    mean = head.moments.origin + head.moments.centre
     shared = (
         np.zeros_like(mean) if head.covariance is None else head.covariance.solve(mean[None])[0]
     )
@@ -56,16 +57,16 @@ def classification_functions(study: Study, rule: Rule) -> Part:
     }
 
 
-def two_class(study: Study, rule: Rule) -> Part:
+def two_class(study: Study, rule: Rule) -> results.TwoClass:
     """The linear score a'x, with a = S^-1 (m1 - m2), decides the first class above its cut-off."""
     study.require_features()
-    head, counts = study.fit.head, study.moments.counts
+    head, counts = study.lda, study.moments.counts
     if len(counts) != 2 or not isinstance(head, LinearHead):
         raise NotApplicableError("This is for two classes.")
     weights = head.coefficients[0] - head.coefficients[1]
     scores, squared = study.means @ weights, weights @ (head.means[0] - head.means[1])
     cutoff = scores.mean() + study.evidence_needed(rule)
-    found: Part = {
+    found: results.TwoClass = {
         "weights": weights,
         "intercept": -cutoff,
         "mean_scores": study.by_class(scores),
@@ -81,4 +82,4 @@ def two_class(study: Study, rule: Rule) -> Part:
     t2, width = study.within_df * study.eigenvalues.sum(), len(study.kept)
     left = study.within_df - width + 1
     test = FTest(t2 * left / (study.within_df * width), width, left)
-    return found | {"hotelling": {"T2": t2} | test.table()}
+    return found | {"hotelling": {"T2": t2, **test.table()}}

@@ -1,13 +1,14 @@
 """Do the class means differ? Tests of all features together, of each alone, and step by step."""
 
 import numpy as np
+lazy from scipy.special import fdtrc
 
-from separatrix.analysis.study import NotApplicableError, Part, Study
+from separatrix import results
+from separatrix.analysis.study import NotApplicableError, Study
 from separatrix.distributions import FTest, rao_f
-from separatrix.steps.stepwise import Selection
 
 
-def manova(study: Study) -> Part:
+def manova(study: Study) -> dict[str, results.MultivariateTest]:
     """The four statistics, with the F approximations of R's `summary.manova`."""
     study.require_full_rank()
     roots, width, between, within = (
@@ -27,18 +28,16 @@ def manova(study: Study) -> Part:
         "hotelling_lawley": (trace, FTest(trace_df * trace / (few * df1), df1, trace_df)),
         "roy": (roy, FTest(roy * roy_df / many, many, roy_df)),
     }
-    return {name: {"statistic": value} | test.table() for name, (value, test) in tests.items()}
+    return {name: {"statistic": value, **test.table()} for name, (value, test) in tests.items()}
 
 
-def univariate(study: Study) -> Part:
-    from scipy.special import fdtrc
-
+def univariate(study: Study) -> results.Univariate:
     study.require_features()
     within, between = (
         study.moments.scatter.diagonal(),
         np.square(study.moments.between_rows).sum(axis=0),
     )
-    within = np.where(study.fit.family.columns.constant, np.nan, within)
+    within = np.where(study.covariances.columns.constant, np.nan, within)
     f = between / study.between_df / (within / study.within_df)
     return {
         "df1": study.between_df,
@@ -49,18 +48,18 @@ def univariate(study: Study) -> Part:
     }
 
 
-def stepwise(study: Study) -> Part:
-    selection = study.model.pipeline.step(Selection)
-    if selection is None:
+def stepwise(study: Study) -> results.Stepwise:
+    pipeline = study.model.pipeline
+    if (moves := {**step.tables for step in pipeline.steps}.get("stepwise")) is None:
         raise NotApplicableError("No selection was run. Train with select=stepwise.")
-    entries = [move for move in selection.moves if move.entered]
+    entries = [move for move in moves if move["action"] == "enter"]
     return {
         "p_to_enter": study.model.options["p_to_enter"],
         "p_to_remove": study.model.options["p_to_remove"],
-        "order": [move.feature for move in entries],
-        "wilks": [move.wilks for move in entries],
-        "F_overall": [move.f_overall for move in entries],
-        "F_to_enter": [move.f_partial for move in entries],
-        "steps": [move.table() for move in selection.moves],
-        "selected": selection.names(study.model.features),
+        "order": [move["feature"] for move in entries],
+        "wilks": [move["wilks"] for move in entries],
+        "F_overall": [move["F_overall"] for move in entries],
+        "F_to_enter": [move["F"] for move in entries],
+        "steps": moves,
+        "selected": [pipeline.features[j] for j in pipeline.used],
     }

@@ -8,10 +8,8 @@ import numpy as np
 from separatrix.data.arrays import Floats
 from separatrix.data.scatter import DenseScatter
 from separatrix.decision.rule import Rule
-from separatrix.gaussian.estimator import study_estimate
+from separatrix.methods.gaussian.method import reference_lda
 from separatrix.model import Model
-
-Part = dict[str, Any]
 
 
 class NotApplicableError(Exception):
@@ -22,9 +20,10 @@ class Study:
     def __init__(self, model: Model) -> None:
         self.model, self.moments = model, model.moments
         self.classes, self.features = model.classes, model.pipeline.head_features
-        self.is_kernel = model.method == "kernel"
-        self.fit = study_estimate(model.moments, model.pipeline.fit, self.is_kernel)
-        self.axes, self.kept = self.fit.head.axes, self.fit.family.kept
+        self.is_opaque, self.geometry = model.pipeline.is_opaque, model.pipeline.geometry
+        self.lda = reference_lda(model.moments, self.geometry, shrunk=self.is_opaque)
+        self.covariances, self.axes = self.lda.covariances, self.lda.axes
+        self.kept = self.covariances.kept
         self.between_df, self.within_df = len(self.classes) - 1, model.moments.within_df
 
     @cached_property
@@ -38,14 +37,14 @@ class Study:
     @cached_property
     def eigenvalues(self) -> Floats:
         """Of the inverse within scatter times the between scatter."""
-        return self.axes.spreads / self.fit.family.pooled_divisor
+        return self.axes.spreads / self.covariances.pooled_divisor
 
     @property
     def is_the_model(self) -> bool:
         """Whether the model decides by the LDA that is studied, and not by a variant of it."""
-        own, studied = self.model.pipeline.fit, self.fit.estimator
-        same = (own.estimator.pooling, own.estimator.shrinkage) == (1, studied.shrinkage)
-        return same and own.family is self.fit.family
+        own, studied = self.geometry, self.lda
+        same = (own.method.pooling, own.method.shrinkage) == (1, studied.method.shrinkage)
+        return same and own is self.model.pipeline.head and own.covariances is self.covariances
 
     def evidence_needed(self, rule: Rule) -> float:
         """Of two classes: the log-likelihood ratio above which the rule decides the first."""
@@ -59,17 +58,11 @@ class Study:
         temperature = self.model.pipeline.temperature if self.is_the_model else 1
         return temperature * (np.log(odds) + rule.log_priors[1, 0] - rule.log_priors[0, 0])
 
-    def by_class(self, values: Any) -> Part:
+    def by_class(self, values: Any) -> dict[str, Any]:
         return dict(zip(self.classes, values, strict=True))
 
-    def within_times(self, columns: Floats) -> Floats:
-        scatter = self.moments.scatter
-        if isinstance(scatter, DenseScatter):
-            return scatter.pooled @ columns
-        return ((scatter.rows @ columns).T @ scatter.rows).T
-
     def require_features(self) -> None:
-        if self.is_kernel:
+        if self.is_opaque:
             raise NotApplicableError(
                 "A kernel model works in a space of its own, not in the features."
             )
@@ -79,18 +72,18 @@ class Study:
     def require_full_rank(self) -> DenseScatter:
         """The scatter of the kept features, if the classical tests apply to it."""
         self.require_features()
-        family = self.fit.family
-        if not family.has_plain_form or not isinstance(family.scatter, DenseScatter):
+        covariances = self.covariances
+        if not covariances.has_plain_form or not isinstance(covariances.scatter, DenseScatter):
             raise NotApplicableError(
                 "There are more features than the rows can span, so this does not apply. "
                 "Train with pca_components or select=stepwise to get it for fewer."
             )
-        if family.columns.floors.any():
+        if covariances.columns.floors.any():
             raise NotApplicableError(
                 "A feature separates the classes perfectly, so the within-class scatter is "
                 "singular. Exclude the feature that the card's warning names."
             )
-        return family.scatter
+        return covariances.scatter
 
     def diagnostic(self, name: str) -> Any:
         if name not in (self.model.diagnostics or {}):

@@ -7,6 +7,7 @@ cancellation of raw sums of squares, and gives a constant feature exactly zero s
 from collections.abc import Iterator
 
 import numpy as np
+lazy import scipy.sparse
 
 from separatrix.data.arrays import BLOCK_CELLS, Floats, Ints, blocks, dense, grouped, is_sparse
 from separatrix.data.dataset import Dataset
@@ -119,8 +120,6 @@ def _row_major(rows: Floats) -> Floats:
 
 
 def _add_by_cell(sums: Floats, cells: Ints, weights: Floats, block: Floats) -> None:
-    import scipy.sparse
-
     columns = (weights, cells, np.arange(len(cells) + 1))
     sums += scipy.sparse.csc_array(columns, shape=(len(sums), len(cells))) @ block
 

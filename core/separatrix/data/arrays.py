@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+lazy import scipy.sparse
 
 from separatrix.errors import SeparatrixError
 
@@ -18,14 +19,14 @@ type Rows = Any
 type RowNumbers = Sequence[int] | Ints | None
 """What messages call each row; by default its position, counted from 1."""
 
+LARGEST = 1e100
+"""Of a training value: sums of squares, and their products with counts, must not overflow."""
 BLOCK_CELLS = 2**17  # A megabyte of doubles stays in cache from one operation to the next.
 
 
 def as_rows(x: Any) -> Rows:
     """Check that `x` is a table of real numbers, without copying an array."""
     if type(x) is not np.ndarray and hasattr(x, "tocsr"):
-        import scipy.sparse
-
         rows = scipy.sparse.csr_array(x, dtype=np.float64)
     else:
         try:
@@ -56,10 +57,20 @@ def dense(rows: Rows) -> Floats:
     return rows.toarray() if is_sparse(rows) else np.asarray(rows, dtype=np.float64)
 
 
+def has_gaps(rows: Rows) -> bool:
+    return not is_sparse(rows) and bool(np.isnan(rows).any())
+
+
 def blocks(count: int, width: int, least: int = 1) -> Iterator[slice]:
     """Slices of `count` rows that each hold about `BLOCK_CELLS` cells, or `least` rows."""
     step = max(least, BLOCK_CELLS // max(width, 1))
     return (slice(start, start + step) for start in range(0, count, step))
+
+
+def dense_blocks(rows: Rows) -> Iterator[tuple[slice, Floats]]:
+    """Dense rows whole, and sparse ones a few at a time."""
+    for span in blocks(rows.shape[0], rows.shape[1] // 64) if is_sparse(rows) else [slice(None)]:
+        yield span, dense(rows[span])
 
 
 def grouped(codes: Ints, size: int) -> list[Ints]:

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from separatrix.data.arrays import Floats, Ints, Rows, as_rows, grouped
+from separatrix.data.arrays import LARGEST, Floats, Ints, Rows, as_rows, grouped, is_sparse
 from separatrix.data.labels import encode_labels, factorize, label_text
 from separatrix.errors import SeparatrixError, listed
 
@@ -114,6 +114,21 @@ class Dataset:
     @property
     def counts(self) -> Floats:
         return np.bincount(self.codes, self.weights, len(self.classes)).astype(np.float64)
+
+    def refuse_unusable(self) -> None:
+        """Refuse values that are infinite or whose squares would be, and gaps in sparse rows."""
+        if is_sparse(self.x):
+            entries = self.x.tocoo()
+            bad = ~(np.abs(entries.data) < LARGEST)
+            rows, columns = entries.row[bad], entries.col[bad]
+        else:
+            rows, columns = np.nonzero(np.abs(self.x) >= np.float64(LARGEST))
+        if len(rows):
+            raise SeparatrixError(
+                "invalid_number",
+                f"Row {self.numbers[rows[0]]}, column {listed([self.features[columns[0]]])} holds "
+                f"{self.x[rows[0], columns[0]]:g}. Give a finite number below {LARGEST:g} in size.",
+            )
 
     def take(self, rows: Ints | slice) -> Self:
         return replace(

@@ -1,14 +1,19 @@
 """Class labels: their text and their order."""
 
 import math
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from separatrix.data.arrays import Ints
+from separatrix.data.reader import Reader, State
 from separatrix.errors import SeparatrixError
+
+LABEL_TYPES = re.compile(r"object|str|bool|(u?int|float)(8|16|32|64)")
 
 
 def label_text(label: object) -> str:
@@ -47,6 +52,24 @@ def encode_labels(labels: Any) -> tuple[NDArray[Any], Ints]:
     ordered = np.empty(len(position), distinct.dtype)
     ordered[ranks] = distinct
     return ordered, ranks[codes]
+
+
+def labels_state(labels: NDArray[Any]) -> State:
+    """Labels of a type that JSON cannot hold are kept as their text."""
+    kind = "str" if labels.dtype.kind == "U" else labels.dtype.name
+    values = [label.item() if isinstance(label, np.generic) else label for label in labels.tolist()]
+    if LABEL_TYPES.fullmatch(kind) and {*map(type, values)} <= {str, int, float, bool}:
+        return {"type": kind, "values": values}
+    return {"type": "object", "values": [*map(label_text, labels.tolist())]}
+
+
+def restore_labels(state: Reader, classes: Sequence[str]) -> NDArray[Any]:
+    if LABEL_TYPES.fullmatch(kind := state.text("type")):
+        with suppress(TypeError, ValueError):
+            labels = np.array(state.document.get("values"), dtype=kind)
+            if labels.ndim == 1 and tuple(map(label_text, labels.tolist())) == tuple(classes):
+                return labels
+    raise state.fault("values", "the classes, in their own type")
 
 
 def factorize(values: NDArray[Any]) -> tuple[NDArray[Any], Ints]:

@@ -2,16 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from separatrix.data.arrays import Floats, Ints, is_sparse
+from separatrix.data.arrays import LARGEST, Floats, Ints, is_sparse
+from separatrix.data.reader import Reader, State
 from separatrix.data.scatter import CLASS_SCATTER_CELLS, DenseScatter, RowScatter, Scatter
 from separatrix.errors import SeparatrixError
 
-LARGEST = 1e100
-"""Of a training value: sums of squares, and their products with counts, must not overflow."""
+if TYPE_CHECKING:
+    from separatrix.data.sample import Sample
 
 
 @dataclass(slots=True, eq=False)
@@ -52,6 +53,17 @@ class Moments:
     def has_class_scatter(self) -> bool:
         return isinstance(self.scatter, RowScatter) or self.scatter.by_class is not None
 
+    @property
+    def present(self) -> Ints:
+        """The codes of the classes that have rows."""
+        return self.counts.nonzero()[0]
+
+    def without_empty_classes(self) -> Self:
+        if len(self.present) == len(self.counts):
+            return self
+        positions = np.where(self.counts > 0, (self.counts > 0).cumsum() - 1, -1)
+        return self.recoded(positions, len(self.present))
+
     def centred(self) -> Self:
         """The same moments about their mean, so that `origin` gives away no single row."""
         origin = self.origin + self.centre
@@ -86,6 +98,22 @@ class Moments:
         if isinstance(self.scatter, RowScatter) and len(self.scatter.codes) <= len(self.origin):
             return self
         return replace(self, scatter=self.scatter.dense(by_class))
+
+    def updated(self, added: Sample, positions: Ints) -> Moments:
+        """With more rows, among whose classes these move to `positions`."""
+        parts = [self.recoded(positions, len(added.moments.counts)), added.moments]
+        return merge(parts).compact(added.scheme.by_class).centred()
+
+    def state(self) -> State:
+        state = {"origin": self.origin, "counts": self.counts, "means": self.means}
+        return state | self.scatter.state()
+
+    @classmethod
+    def restore(cls, state: Reader, class_count: int | None, width: int) -> Self:
+        counts = state.array("counts", class_count, positive=True)
+        form = RowScatter if "centred_rows" in state else DenseScatter
+        means = state.array("means", len(counts), width)
+        return cls(state.array("origin", width), counts, means, form.restore(state, *means.shape))
 
 
 def class_scatter_is_affordable(class_count: int, feature_count: int) -> bool:

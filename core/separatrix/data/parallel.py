@@ -12,6 +12,8 @@ from functools import cache
 from importlib.util import find_spec
 from typing import Any
 
+lazy from threadpoolctl import ThreadpoolController
+
 CELLS_A_THREAD = 2**20
 _blas_is_held = threading.Lock()  # Its thread count belongs to the whole process.
 
@@ -38,6 +40,4 @@ def by_share[Result](
 def _blas() -> Any:
     if find_spec("threadpoolctl") is None:
         return None
-    from threadpoolctl import ThreadpoolController
-
     return ThreadpoolController().select(user_api="blas")

@@ -1,9 +1,16 @@
 """Results as plain data that any JSON encoder accepts."""
 
 import math
-from typing import Any
+from numbers import Real
+from typing import Any, TypeGuard
 
 import numpy as np
+
+from separatrix.errors import Notice
+
+
+def is_number(value: object) -> TypeGuard[float]:
+    return type(value) is float or (isinstance(value, Real) and not isinstance(value, bool))
 
 
 def plain(value: Any) -> Any:
@@ -15,6 +22,8 @@ def plain(value: Any) -> Any:
     if isinstance(value, np.ndarray):
         finite = value.dtype.kind != "f" or np.isfinite(value).all()
         return value.tolist() if finite else plain(value.tolist())
+    if isinstance(value, Notice):
+        return value._asdict()
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]
     return value.item() if isinstance(value, np.generic) else value

@@ -5,8 +5,11 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+lazy import scipy.sparse
 
 from separatrix.data.arrays import Floats, Ints, Rows, blocks, dense, grouped, is_sparse
+from separatrix.data.reader import Reader, State
+from separatrix.errors import SeparatrixError
 
 CLASS_SCATTER_CELLS = 2**21
 """A scatter for each class is kept up to this size, or when the method needs them."""
@@ -34,6 +37,30 @@ class DenseScatter:
     def dense(self, by_class: bool) -> DenseScatter:
         return self if by_class else DenseScatter(self.pooled, None)
 
+    def times(self, columns: Floats) -> Floats:
+        return self.pooled @ columns
+
+    def on_axes(self, axes: Floats) -> Floats | None:
+        """Each class's scatter (K, r, r) along (r, p) axes, if it is known."""
+        return None if self.by_class is None else axes @ self.by_class @ axes.T
+
+    def spectrum(self, more_rows: Floats, count: int) -> tuple[Floats, Floats]:
+        """With `more_rows` added: every eigenvalue, largest first, and the first eigenvectors."""
+        values, vectors = np.linalg.eigh(self.pooled + more_rows.T @ more_rows)
+        return values[::-1], vectors.T[::-1][:count]
+
+    def state(self) -> State:
+        return (
+            {"scatter": self.pooled} if self.by_class is None else {"class_scatters": self.by_class}
+        )
+
+    @classmethod
+    def restore(cls, state: Reader, class_count: int, width: int) -> Self:
+        if "class_scatters" not in state:
+            return cls(state.covariance("scatter", width, width), None)
+        by_class = state.covariance("class_scatters", class_count, width, width)
+        return cls(by_class.sum(axis=0), by_class)
+
 
 @dataclass(frozen=True, eq=False)
 class CentredRows:
@@ -52,8 +79,6 @@ class CentredRows:
 
     @cached_property
     def membership(self) -> Any:
-        import scipy.sparse
-
         entries = (self.root_weights, (self.codes, np.arange(len(self))))
         return scipy.sparse.csr_array(entries, shape=(len(self.means), len(self)))
 
@@ -120,6 +145,31 @@ class RowScatter:
             return DenseScatter(self.rows.T @ self.rows, None)
         scatters = np.array([self.rows[span].T @ self.rows[span] for span in self.spans])
         return DenseScatter(scatters.sum(axis=0), scatters)
+
+    def times(self, columns: Floats) -> Floats:
+        return ((self.rows @ columns).T @ self.rows).T
+
+    def on_axes(self, axes: Floats) -> Floats:
+        scores = self.rows @ axes.T
+        return np.array([scores[span].T @ scores[span] for span in self.spans])
+
+    def spectrum(self, more_rows: Floats, count: int) -> tuple[Floats, Floats]:
+        rows = np.vstack([self.rows, more_rows])
+        values, vectors = np.linalg.eigh(rows @ rows.T)
+        lengths = np.sqrt(values[::-1][:count].clip(min=1e-300))
+        return values[::-1], vectors.T[::-1][:count] @ rows / lengths[:, None]
+
+    def state(self) -> State:
+        if is_sparse(self.rows):
+            raise SeparatrixError(
+                "sparse_model", "A model of large sparse data has no portable form; pickle it."
+            )
+        return {"centred_rows": self.rows, "row_classes": self.codes}
+
+    @classmethod
+    def restore(cls, state: Reader, class_count: int, width: int) -> Self:
+        rows = state.array("centred_rows", None, width)
+        return cls(rows, state.positions("row_classes", class_count, len(rows)), class_count)
 
     @classmethod
     def sorting(cls, rows: Floats, codes: Ints, class_count: int) -> Self:

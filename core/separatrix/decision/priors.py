@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from separatrix.checks import is_number
 from separatrix.data.arrays import Floats
 from separatrix.data.labels import label_text
+from separatrix.data.plain import is_number
 from separatrix.errors import SeparatrixError, listed
 
 SUM_TOLERANCE = 0.02

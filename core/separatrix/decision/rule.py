@@ -5,9 +5,10 @@ from typing import Any, get_args
 
 import numpy as np
 
-from separatrix.checks import CHECKS, DECISION_NAMES, is_number, refuse_unknown
+from separatrix.checks import CHECKS, DECISION_NAMES, refuse_unknown
 from separatrix.data.arrays import Floats, Ints
 from separatrix.data.labels import label_text
+from separatrix.data.plain import is_number
 from separatrix.decision.priors import by_position, resolve_priors
 from separatrix.errors import SeparatrixError, listed
 from separatrix.options import Output

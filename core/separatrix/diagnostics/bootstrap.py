@@ -3,34 +3,36 @@
 from typing import Any
 
 import numpy as np
+lazy from scipy.special import ndtr, ndtri
 
+from separatrix.covariance.estimates import Covariances
 from separatrix.data.arrays import Floats, Ints, blocks, grouped
 from separatrix.data.dataset import Dataset
 from separatrix.decision.prevalence import Z95
-from separatrix.gaussian.estimator import Estimate
+from separatrix.methods.gaussian.heads import GaussianHead
 
 KEPT_CELLS = 2**26
 
 
-def bootstrap(data: Dataset, fit: Estimate, replicates: int, seed: int) -> dict[str, Any]:
+def bootstrap(data: Dataset, lda: GaussianHead, replicates: int, seed: int) -> dict[str, Any]:
     """Resample rows within classes, or whole groups. The steps stay fixed.
 
     Each interval is (2, p, r): lower and upper limits, by feature and axis.
     """
-    kept, scaling = fit.family.kept, fit.head.axes.scaling
-    if not fit.family.has_plain_form or fit.family.columns.floors.any() or not len(scaling):
+    known, kept, scaling = lda.covariances, lda.covariances.kept, lda.axes.scaling
+    if not known.has_plain_form or known.columns.floors.any() or not len(scaling):
         return {"error": "The bootstrap needs more rows than features, and no perfect separator."}
     if 3 * replicates * scaling.size > KEPT_CELLS:
         most = KEPT_CELLS // (3 * scaling.size)
         return {"error": f"This model has too many coefficients for more than {most} replicates."}
-    x = fit.head.centred(data.x)[:, kept]
+    x = lda.centred(data.x)[:, kept]
     members = grouped(data.codes, len(data.classes))
     rng, original = np.random.default_rng(seed), scaling[:, kept].T
-    estimate = _statistics(*_moments(x, members, data.frequencies[None]), fit, original)
+    estimate = _statistics(*_moments(x, members, data.frequencies[None]), known, original)
     drawn = []
     for span in blocks(replicates, x.size // 16):
         weights = _resampled(data, members, len(range(replicates)[span]), rng)
-        drawn.append(_statistics(*_moments(x, members, weights), fit, original))
+        drawn.append(_statistics(*_moments(x, members, weights), known, original))
     values = np.concatenate(drawn)
     if len(values) < replicates / 2 or not len(estimate):
         return {"error": "Most resamples had a singular covariance. Add rows, or drop features."}
@@ -67,11 +69,11 @@ def _moments(x: Floats, members: list[Ints], weights: Floats) -> tuple[Floats, F
     return within, np.sqrt(counts) * (means - centre)
 
 
-def _statistics(within: Floats, between: Floats, fit: Estimate, original: Floats) -> Floats:
+def _statistics(within: Floats, between: Floats, known: Covariances, original: Floats) -> Floats:
     """Raw and standardised coefficients and loadings (B, 3, p, r) of each regular resample."""
-    covariance = within / fit.family.pooled_divisor
+    covariance = within / known.pooled_divisor
     variances = covariance.diagonal(axis1=1, axis2=2)[:, :, None]
-    unit = (fit.family.scatter.diagonal() / fit.family.pooled_divisor) ** -0.5
+    unit = (known.scatter.diagonal() / known.pooled_divisor) ** -0.5
     scaled = covariance * np.outer(unit, unit)
     usable = (np.linalg.eigvalsh(scaled)[:, 0] > 1e-12) & (variances > 0).all(axis=(1, 2))
     covariance, variances, between = covariance[usable], variances[usable], between[usable]
@@ -102,8 +104,6 @@ def _aligned(axes: Floats, likeness: Floats) -> Floats:
 
 def _bias_corrected(values: Floats, estimate: Floats) -> Floats:
     """Efron's percentile limits, shifted by how far the estimate lies from the median."""
-    from scipy.special import ndtr, ndtri
-
     count = len(values)
     below = ((values < estimate).sum(axis=0) + (values <= estimate).sum(axis=0)) / (2 * count)
     bias = ndtri(below.clip(0.5 / count, 1 - 0.5 / count))

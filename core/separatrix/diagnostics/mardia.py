@@ -4,9 +4,10 @@ import math
 from typing import Any
 
 import numpy as np
+lazy from scipy.special import chdtrc, ndtr
 
+from separatrix.covariance.solvers.direct import full_rank_cholesky, invert_lower
 from separatrix.data.arrays import Floats, blocks, squared_norms
-from separatrix.gaussian.solvers.direct import full_rank_cholesky, invert_lower
 
 WORK = 1e9
 """Multiplications for all classes together; a sample of the rows is tested if they need more."""
@@ -19,8 +20,6 @@ def affordable_rows(class_count: int, width: int) -> int:
 
 
 def mardia(rows: Floats, weights: Floats) -> dict[str, Any]:
-    from scipy.special import chdtrc, ndtr
-
     count, width = float(weights.sum()), rows.shape[1]
     shares = weights / count
     centred = rows - rows[0]

@@ -7,80 +7,54 @@ import numpy as np
 from separatrix.data.accumulate import moments_of
 from separatrix.data.arrays import Ints, dense, grouped, is_sparse
 from separatrix.data.dataset import Dataset
+from separatrix.data.sample import Sample
 from separatrix.diagnostics.bootstrap import bootstrap
 from separatrix.diagnostics.mardia import affordable_rows, mardia
 from separatrix.errors import Notice
-from separatrix.fitting.fit import Fitted
-from separatrix.gaussian.estimator import study_estimate
-from separatrix.gaussian.heads import Head
+from separatrix.fitting import Fitted
+from separatrix.methods.gaussian.heads import GaussianHead
+from separatrix.methods.gaussian.method import reference_lda
+from separatrix.pipeline import Pipeline
 from separatrix.plan import Plan
-from separatrix.steps.outliers import Screen, Screening
+from separatrix.recipe import replay
+from separatrix.steps.outliers import OutlierScreen
 from separatrix.steps.pca import Projection
 
 PLOT_ROWS = 1_500
-QUANTILES = 200
-LISTED_OUTLIERS = 100
 PCA_SIDE = 2_000
 
 
-def diagnose(
-    data: Dataset, plan: Plan, fitted: Fitted
-) -> tuple[dict[str, Any] | None, list[Notice]]:
+def diagnose(plan: Plan, fitted: Fitted) -> tuple[dict[str, Any] | None, list[Notice]]:
     """Plain data and arrays, under the keys that apply."""
-    options, prepared = plan.options, fitted.prepared
-    rows = data if prepared.rows is None else prepared.rows
-    found: dict[str, Any] = {}
-    notices: list[Notice] = []
-    screened = prepared.screened
-    wants_flags = options.outliers == "flag" or (not options.outliers and plan.validation != "none")
-    if wants_flags and not plan.kernel:
-        screen = Screen(prepared.observed, float(plan.method != "qda"))
+    options, pipeline, is_validated = plan.options, fitted.pipeline, plan.validation != "none"
+    sample, found, notices = fitted.prepared.sample.observed, {**fitted.prepared.diagnostics}, []
+    rows = sample.readable.rows
+    wants_flags = options.outliers == "flag" or (not options.outliers and is_validated)
+    if wants_flags and not pipeline.is_opaque:
+        screen = OutlierScreen(pipeline.moments, float(options.method != "qda"))
         if (screening := screen.screen(rows)) is not None:
-            screened, notices = (rows, screening), screening.notices(rows, "flag")
-    if screened:
-        found["outliers"] = _outliers(*screened)
-    if options.bootstrap or plan.validation != "none":
-        study = study_estimate(prepared.observed, fitted.pipeline.fit, bool(plan.kernel))
+            found["outliers"], notices = screening.summary(rows), screening.notices(rows, "flag")
+    if options.bootstrap or is_validated:
+        lda = reference_lda(pipeline.moments, pipeline.geometry, pipeline.is_opaque)
     if options.bootstrap:
-        found["bootstrap"] = bootstrap(rows, study, options.bootstrap, options.seed)
-    if plan.validation != "none":
-        found["points"] = _points(rows, plan, fitted, study.head)
-        if not plan.kernel and study.family.has_plain_form:
-            found["mardia"] = _mardia(rows, study.family.kept, options.seed)
+        found["bootstrap"] = bootstrap(rows, lda, options.bootstrap, options.seed)
+    if is_validated:
+        found["points"] = _points(sample, pipeline, lda)
+        if not pipeline.is_opaque and lda.covariances.has_plain_form:
+            found["mardia"] = _mardia(rows, lda.covariances.kept, options.seed)
     return found or None, notices
 
 
-def _outliers(data: Dataset, screening: Screening) -> dict[str, Any]:
-    distances, outlying = screening.distances, screening.outlying
-    worst = outlying[np.argsort(-distances[outlying], kind="stable")][:LISTED_OUTLIERS]
-    # The Q-Q plot keeps evenly spaced ranks, and every one of the highest.
-    even = np.linspace(0, len(data) - 1, QUANTILES).astype(np.intp)
-    ranks = np.union1d(even, np.arange(len(data))[-QUANTILES // 4 :])
-    return {
-        "screened": len(data),
-        "count": len(outlying),
-        "limit": screening.limit,
-        "df": screening.df,
-        "rows": data.numbers[worst],
-        "codes": data.codes[worst],
-        "distances": distances[worst],
-        "levels": (ranks + 0.5) / len(data),
-        "quantiles": np.sort(distances)[ranks],
-    }
-
-
-def _points(rows: Dataset, plan: Plan, fitted: Fitted, head: Head) -> dict[str, Any]:
-    """A sample of rows on the first two canonical axes and on the first two principal ones."""
-    limit = min(PLOT_ROWS, max(200, 2**22 // len(rows.features)))
-    sample = rows.sample(limit, plan.options.seed)
-    x = fitted.pipeline.steps[-1].apply(dense(sample.x)) if plan.kernel else sample.x
-    canonical = head.scores(x)[len(head.means) :][:2].T
-    points = {"codes": sample.codes, "weights": sample.frequencies, "canonical": canonical.copy()}
-    moments = fitted.prepared.observed
-    if plan.kernel:
-        moments = moments_of(sample)
+def _points(sample: Sample, pipeline: Pipeline, lda: GaussianHead) -> dict[str, Any]:
+    """Some rows on the first two canonical axes and on the first two principal ones."""
+    rows = sample.readable.rows
+    some = rows.sample(min(PLOT_ROWS, max(200, 2**22 // len(rows.features))), sample.scheme.seed)
+    x = replay([step for step in pipeline.steps if step.is_opaque], some.x)
+    canonical = lda.scores(x)[len(lda.means) :][:2].T
+    points = {"codes": some.codes, "weights": some.frequencies, "canonical": canonical.copy()}
     if not is_sparse(rows.x) and min(len(rows), len(rows.features)) <= PCA_SIDE:
-        points["pca"] = Projection.learn(moments, 2).apply(dense(sample.x))
+        moments = moments_of(some) if pipeline.is_opaque else pipeline.moments
+        points["pca"] = Projection.learn(moments, 2).apply(dense(some.x))
     return points
 
 

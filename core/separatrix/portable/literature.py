@@ -4,18 +4,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from separatrix.checks import DECISION_NAMES, TRAINING_NAMES, refuse_unknown, split_options
+from separatrix.checks import DECISION_NAMES, refuse_unknown, split_options
+from separatrix.covariance.estimates import Covariances
 from separatrix.data.dataset import numbered
 from separatrix.data.labels import in_class_order
 from separatrix.data.moments import Moments
+from separatrix.data.reader import Reader
 from separatrix.data.scatter import DenseScatter
 from separatrix.decision.rule import Rule
-from separatrix.gaussian.estimator import Estimator, estimate
-from separatrix.gaussian.family import Family
+from separatrix.methods.gaussian.method import Gaussian
 from separatrix.model import Model
 from separatrix.pipeline import Pipeline
 from separatrix.plan import check_shape, resolve
-from separatrix.portable.reader import Reader
 from separatrix.published import PublishedScore
 
 STATISTICS = ("features", "counts", "means", "covariance", "covariances")
@@ -54,33 +54,20 @@ def from_summary(state: Reader) -> Model:
 
     if given.method == "auto" and given.pooling is None:
         given = replace(given, method="lda" if scatter.by_class is None else "qda")
-    plan = resolve(replace(given, shrinkage=given.shrinkage or 0.0))
-    check_shape(plan, int(moments.total), width, len(classes), sparse=False)
-    if isinstance(plan.pooling, str) or isinstance(plan.shrinkage, str):
+    plan = resolve(replace(given, shrinkage=given.shrinkage or 0.0, validation="none"))
+    check_shape(plan, int(moments.total), width, len(classes))
+    pooling, shrinkage = plan.options.pooling, plan.options.shrinkage
+    if not (isinstance(pooling, float) and isinstance(shrinkage, float)):
         raise state.fault("pooling and shrinkage", "numbers, as there are no rows to tune them on")
-    family = Family(moments, given.divisor, plan.target)
-    estimator = Estimator(
-        plan.pooling, plan.shrinkage, plan.target, given.divisor, "auto", given.components
-    )
-    fit = estimate(family, estimator)
-    options = {name: getattr(given, name) for name in TRAINING_NAMES} | {
-        "method": plan.method,
-        "pooling": plan.pooling,
-        "shrinkage": plan.shrinkage,
-        "shrinkage_target": plan.target,
-        "solver": fit.solution.solver,
-        "validation": "none",
-        "calibration": "off",
-    }
-    rule = Rule(classes, moments.shares)
-    notices = tuple(fit.notices(classes, features))
+    target = given.shrinkage_target or "diagonal"
+    method = Gaussian(pooling, shrinkage, target, given.divisor, components=given.components)
+    head = method.estimate(Covariances(moments, given.divisor, target))
     return Model(
         np.array(classes, dtype=object),
-        Pipeline(features, (), fit),
-        moments,
-        rule,
-        options,
-        notices,
+        Pipeline(features, (), head, moments),
+        Rule(classes, moments.shares),
+        plan.outcome({**head.settings, "calibration": "off"}),
+        tuple(head.notices(classes, features)),
     ).with_defaults(**defaults)
 
 

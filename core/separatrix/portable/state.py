@@ -1,52 +1,50 @@
-"""A model is its steps, its moments and a few chosen numbers; the head is derived from them."""
+"""A model as builtins and arrays, and back. Each part writes and reads its own."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
 
-from separatrix.checks import TRAINING_NAMES, split_options
+from separatrix.checks import split_options
+from separatrix.data.labels import labels_state, restore_labels
+from separatrix.data.moments import Moments
+from separatrix.data.plain import plain
+from separatrix.data.reader import Reader
 from separatrix.decision.rule import Rule
 from separatrix.errors import Notice, SeparatrixError
-from separatrix.gaussian.estimator import Estimator, estimate
-from separatrix.gaussian.family import Family
-from separatrix.gaussian.solvers.iterative import Solution
+from separatrix.methods import METHODS
 from separatrix.model import Model
 from separatrix.pipeline import Pipeline
+from separatrix.portable.format_1 import from_format_1
 from separatrix.portable.literature import from_published, from_summary
-from separatrix.portable.parts import read_moments, read_steps, write_moments, write_step
-from separatrix.portable.reader import Reader
+from separatrix.protocols import Step
 from separatrix.published import PublishedScore
-from separatrix.steps.prepare import replay
+from separatrix.recipe import replay
+from separatrix.steps import STEPS
 from separatrix.validation.scores import Scores
 from separatrix.validation.validate import Validation
 
-FORMAT = 1
+FORMAT = 2
 
 
 def to_state(model: Model | PublishedScore) -> dict[str, Any]:
     """All that scoring and updating need, as builtins and arrays. `from_state` reverses it."""
     if isinstance(model, PublishedScore):
         return model.card()["options"] | {"zones": list(model.classes)}
-    pipeline, fit = model.pipeline, model.pipeline.fit
-    resampled = fit.family.moments is not model.moments
+    pipeline = model.pipeline
     return {
         "format": FORMAT,
         "classes": list(model.classes),
+        "labels": labels_state(model.labels),
         "features": list(model.features),
         "options": model.options,
         "defaults": model.rule.as_defaults(),
-        "steps": [write_step(step) for step in pipeline.steps],
-        "moments": write_moments(model.moments),
-        "resampled_moments": write_moments(fit.family.moments) if resampled else None,
-        "solution": {
-            "iterations": fit.solution.iterations,
-            "residual": fit.solution.residual,
-            "coefficients": fit.solution.coefficients,
-        },
+        "steps": [step.state() for step in pipeline.steps],
+        "moments": model.moments.state(),
+        "head": pipeline.head.state(),
         "temperature": pipeline.temperature,
         "held_out_distances": model.held_out_distances,
-        "warnings": [notice._asdict() for notice in model.warnings],
+        "warnings": plain(model.warnings),
     }
 
 
@@ -55,11 +53,11 @@ def from_state(document: Any, *, trusted: bool = False) -> Model | PublishedScor
 
     Everything is checked, except that a `trusted` state is spared the costly checks.
     """
-    state = Reader(document)
+    state = Reader(document, trusted=trusted)
     try:
         with np.errstate(all="ignore"):
             if "format" in state:
-                model = _restore(state, check=not trusted)
+                model = _restore(from_format_1(state) if state.number("format") == 1 else state)
             elif "coefficients" in state:
                 return from_published(state)
             elif "means" in state:
@@ -67,7 +65,7 @@ def from_state(document: Any, *, trusted: bool = False) -> Model | PublishedScor
             else:
                 raise state.fault("The model", "an export, summary statistics or a published score")
             if not trusted:
-                _rehearse(model)
+                _refuse_overflow(model)
     except np.linalg.LinAlgError, OverflowError:
         raise state.fault("The model's numbers", "of a size that can be computed with") from None
     return model
@@ -79,8 +77,8 @@ def to_evidence(model: Model | PublishedScore) -> dict[str, Any]:
         return {}
     validation = model.validation and {
         "summary": model.validation.summary,
-        "held_out": _write_scores(model.validation.held_out),
-        "fitted": _write_scores(model.validation.fitted),
+        "held_out": asdict(model.validation.held_out),
+        "fitted": asdict(model.validation.fitted),
     }
     return {
         "validation": validation,
@@ -96,7 +94,7 @@ def with_evidence(
     if isinstance(model, PublishedScore):
         return model
     validation = (stored := evidence["validation"]) and Validation(
-        stored["summary"], _read_scores(stored["held_out"]), _read_scores(stored["fitted"])
+        stored["summary"], Scores(**stored["held_out"]), Scores(**stored["fitted"])
     )
     candidates = tuple(evidence["candidates"])
     return replace(
@@ -104,54 +102,17 @@ def with_evidence(
     )
 
 
-SCORE_KEYS = ("log_likelihoods", "codes", "weights", "is_sample")
-
-
-def _write_scores(scores: Scores) -> dict[str, Any]:
-    values = scores.log_likelihoods, scores.codes, scores.weights, scores.is_sample
-    return dict(zip(SCORE_KEYS, values, strict=True))
-
-
-def _read_scores(stored: dict[str, Any]) -> Scores:
-    return Scores(*(stored[key] for key in SCORE_KEYS))
-
-
-def _restore(state: Reader, check: bool) -> Model:
+def _restore(state: Reader) -> Model:
     if state.number("format") != FORMAT:
         raise SeparatrixError(
             "unknown_format",
-            f"The model has format {state.number('format'):g}, and this release reads format "
+            f"The model has format {state.number('format'):g}, and this release reads up to "
             f"{FORMAT}. Upgrade Separatrix.",
         )
     classes, features = state.names("classes", least=2), state.names("features")
-    steps, width = read_steps(state, features, check)
-    moments = fitted = read_moments(state.child("moments"), len(classes), width, check)
-    if "resampled_moments" in state:
-        fitted = read_moments(state.child("resampled_moments"), len(classes), width, check)
-
-    given = state.child("options")
-    solver = given.text("solver")
-    checked = split_options({**given.document, "solver": None if solver == "diagonal" else solver})[
-        0
-    ]
-    options = {name: getattr(checked, name) for name in TRAINING_NAMES} | {"solver": solver}
-    estimator = Estimator(
-        given.number("pooling", 0, 1),
-        given.number("shrinkage", 0, 1),
-        given.text("shrinkage_target"),
-        checked.divisor,
-        solver,
-        checked.components,
-    )
-    solved = state.child("solution")
-    solution = Solution(
-        solver,
-        int(solved.number("iterations", 0)) if "iterations" in solved else None,
-        solved.number("residual", 0) if "residual" in solved else None,
-        solved.array("coefficients", len(classes), width) if "coefficients" in solved else None,
-    )
-    family = Family(fitted, estimator.divisor, estimator.target)
-    fit = estimate(family, estimator, solution=solution)
+    steps, width = _restore_steps(state, features)
+    moments = Moments.restore(state.child("moments"), len(classes), width)
+    head = METHODS[state.child("head").text("kind", *METHODS)].restore(state.child("head"), moments)
     distances = None
     if "held_out_distances" in state:
         distances = np.sort(state.array("held_out_distances", None))
@@ -159,11 +120,11 @@ def _restore(state: Reader, check: bool) -> Model:
             raise state.fault("held_out_distances", "three or more numbers")
 
     return Model(
-        np.array(classes, dtype=object),
-        Pipeline(features, steps, fit, state.number("temperature", 1e-3, 1e15)),
-        moments,
+        restore_labels(state.child("labels"), classes),
+        Pipeline(features, steps, head, moments, state.number("temperature", 1e-3, 1e15)),
         Rule(classes, moments.shares),
-        options,
+        vars(split_options(state.child("options").document)[0])
+        | {"method": state.child("options").text("method", *METHODS)},
         tuple(
             Notice(line.text("code"), line.text("message")) for line in state.children("warnings")
         ),
@@ -171,10 +132,24 @@ def _restore(state: Reader, check: bool) -> Model:
     ).with_defaults(**state.child("defaults").document)
 
 
-def _rehearse(model: Model) -> None:
-    """Refuse a model that cannot give a finite answer."""
-    head, x = model.pipeline.fit.head, np.ones((1, len(model.features)))
-    at_means = head.scores(head.origin + head.means)
-    if not (model.moments.is_finite and np.isfinite(at_means).all()):
+def _restore_steps(model: Reader, features: tuple[str, ...]) -> tuple[tuple[Step, ...], int]:
+    """The steps, and how many features come out of them."""
+    steps, remaining = [], list(STEPS)
+    for state in model.children("steps"):
+        if (kind := state.text("kind", *STEPS)) not in remaining:
+            raise model.fault("steps", f"in the order {', '.join(STEPS)}")
+        del remaining[: remaining.index(kind) + 1]
+        steps.append(STEPS[kind].restore(state, len(features)))
+        if not (features := steps[-1].names(features)):
+            raise model.fault("steps", "such that some feature is left")
+    return tuple(steps), len(features)
+
+
+def _refuse_overflow(model: Model) -> None:
+    pipeline, moments = model.pipeline, model.moments
+    means = moments.origin + moments.means
+    at_means = pipeline.head.log_likelihoods(means), pipeline.geometry.scores(means)
+    if not (moments.is_finite and all(np.isfinite(scores).all() for scores in at_means)):
         raise OverflowError
-    replay(model.pipeline.steps, x)  # Winsorising fits a model of its own, on first use.
+    # Winsorising fits a model of its own, on first use.
+    replay(pipeline.steps, np.ones((1, len(model.features))))

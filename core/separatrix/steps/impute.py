@@ -1,28 +1,46 @@
 """Missing values in training rows. Rows to be scored need none of this: gaps are integrated out."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
+from separatrix.covariance.forms import DenseCovariance
 from separatrix.data.accumulate import moments_of
-from separatrix.data.arrays import Floats, Mask, blocks, grouped
+from separatrix.data.arrays import Floats, Mask, blocks, grouped, has_gaps
 from separatrix.data.dataset import Dataset
 from separatrix.data.moments import Moments, merge
+from separatrix.data.sample import Sample
 from separatrix.errors import Notice, SeparatrixError, listed
-from separatrix.gaussian.covariance import DenseCovariance
-from separatrix.gaussian.estimator import steady_head
+from separatrix.methods.gaussian.method import rough_lda
+from separatrix.options import TrainingOptions
+from separatrix.protocols import Prepared, StepSpec
 
 MOST_DONORS = 2000
+
+
+@dataclass(frozen=True)
+class Imputation(StepSpec):
+    how: str
+    option = ""
+
+    @classmethod
+    def grid(cls, options: TrainingOptions) -> list[Self]:
+        return [cls(options.missing)]
+
+    def fit(self, sample: Sample) -> Prepared:
+        rows, notices = without_gaps(sample.rows, self.how, sample.scheme.seed)
+        return Prepared(sample.with_rows(rows) if notices else sample, notices=tuple(notices))
 
 
 def without_gaps(
     data: Dataset, how: str, seed: int, known: Moments | None = None
 ) -> tuple[Dataset, list[Notice]]:
     """Complete rows, by the rule `how`. `known` sums up earlier rows, which inform it too."""
+    if not has_gaps(data.x):
+        return data, []
     missing = np.isnan(data.x)
     gappy = missing.any(axis=1)
-    if not gappy.any():
-        return data, []
     columns = listed(data.features[j] for j in np.flatnonzero(missing.any(axis=0)))
     if how == "error" or (how == "drop" and gappy.all()):
         raise SeparatrixError(
@@ -79,7 +97,7 @@ def _by_chained_equations(
     lasting = min(0.65, 0.1 + missing.mean(axis=0).max())
     for _ in range(int(np.ceil(np.log(1e-3) / np.log(lasting)))):
         moments = merge([*settled, moments_of(gappy)]).compact(by_class=False)
-        head = steady_head(moments)
+        head = rough_lda(moments)
         covariance, means = head.covariance_of(0), (moments.origin + moments.means)[gappy.codes]
         residuals = x - means
         if not isinstance(covariance, DenseCovariance):  # Too few rows to regress on features.

@@ -7,34 +7,47 @@ from typing import Self
 import numpy as np
 
 from separatrix.data.arrays import Floats, squared_norms
-from separatrix.data.dataset import Dataset, numbered
+from separatrix.data.dataset import numbered
+from separatrix.data.reader import Reader, State
+from separatrix.data.sample import Sample
 from separatrix.errors import SeparatrixError
-from separatrix.plan import KernelPlan
-from separatrix.steps.base import Step
+from separatrix.options import TrainingOptions
+from separatrix.protocols import Prepared, Settings, Step, StepSpec
 from separatrix.steps.impute import nearest_mean
 
+RELATIVE_GAMMAS = frozendict(rbf=(0.1, 0.5, 2.0, 8.0), polynomial=(0.2, 1.0, 5.0))
 
-@dataclass(frozen=True, eq=False)
-class KernelMap(Step):
-    kind: str
-    gamma: float
-    degree: int
-    coef0: float
-    landmarks: Floats
-    """(m, p)"""
-    basis: Floats
-    """(m, q): makes inner products of mapped rows equal the kernel, within the landmarks' span."""
-    imputes = True
+
+@dataclass(frozen=True)
+class Nystrom(StepSpec):
+    options: TrainingOptions
+    relative_gamma: float
+    """A tuned gamma is this over the rows' mean squared length."""
+    option = "method=kernel"
+    tuning_rows = 600
 
     @classmethod
-    def learn(cls, data: Dataset, plan: KernelPlan, sharpness: float, seed: int) -> Self:
-        """A tuned gamma is `sharpness` over the rows' mean squared length."""
-        landmarks = np.array(data.sample(plan.landmarks, seed).x, dtype=np.float64)
-        size = squared_norms(landmarks - landmarks.mean(axis=0) * (plan.kind == "rbf")).mean()
-        gamma = sharpness / float(size or 1) if plan.gamma == "cv" else plan.gamma
-        step = cls(plan.kind, gamma, plan.degree, plan.coef0, landmarks, np.empty(0))
+    def grid(cls, options: TrainingOptions) -> list[Self]:
+        if not options.kernel:
+            return []
+        gammas = RELATIVE_GAMMAS[options.kernel] if options.kernel_gamma == "cv" else (1.0,)
+        return [cls(options, gamma) for gamma in gammas]
+
+    def describe(self) -> Settings:
+        return {"method": "kernel", "relative_gamma": self.relative_gamma}
+
+    def fit(self, sample: Sample) -> Prepared:
+        options, kernel = self.options, str(self.options.kernel)
+        rows = sample.observed.rows.sample(options.landmarks or 0, options.seed)
+        landmarks = np.array(rows.x, dtype=np.float64)
+        size = squared_norms(landmarks - landmarks.mean(axis=0) * (kernel == "rbf")).mean()
+        if not isinstance(gamma := options.kernel_gamma, float):
+            gamma = self.relative_gamma / float(size or 1)
+        step = KernelMap(
+            kernel, gamma, options.degree or 1, options.coef0 or 0.0, landmarks, np.empty(0)
+        )
         with np.errstate(over="ignore", invalid="ignore"):
-            similarities = step._similarities(landmarks)
+            similarities = step.similarities(landmarks)
         if not 0 < similarities.max() < 1e150:
             raise SeparatrixError(
                 "kernel_overflow",
@@ -42,7 +55,38 @@ class KernelMap(Step):
             )
         values, vectors = np.linalg.eigh(similarities)
         kept = values > 1e-10 * values[-1]
-        return replace(step, basis=vectors[:, kept] / np.sqrt(values[kept]))
+        return Prepared.by(replace(step, basis=vectors[:, kept] / np.sqrt(values[kept])), sample)
+
+    @classmethod
+    def restore(cls, state: Reader, width: int) -> Step:
+        return KernelMap(
+            state.text("kernel", *RELATIVE_GAMMAS),
+            state.number("gamma", 0),
+            int(state.number("degree", 1, 10)),
+            state.number("coef0", 0),
+            landmarks := state.array("landmarks", None, width),
+            state.array("basis", len(landmarks), None),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class KernelMap(Step):
+    kernel: str
+    gamma: float
+    degree: int
+    coef0: float
+    landmarks: Floats
+    """(m, p)"""
+    basis: Floats
+    """(m, q): makes inner products of mapped rows equal the kernel, within the landmarks' span."""
+    imputes = is_opaque = True
+
+    @property
+    def settings(self) -> Settings:
+        return {"kernel_gamma": self.gamma, "landmarks": len(self.landmarks)}
+
+    def state(self) -> State:
+        return {"kind": "kernel"} | vars(self)
 
     @property
     def width(self) -> int:
@@ -51,13 +95,13 @@ class KernelMap(Step):
     def apply(self, x: Floats) -> Floats:
         if np.isnan(x).any():
             x = nearest_mean(x, self.landmarks)
-        return self._similarities(x) @ self.basis
+        return self.similarities(x) @ self.basis
 
     def names(self, features: Sequence[str]) -> tuple[str, ...]:
         return numbered("kernel", self.basis.shape[1])
 
-    def _similarities(self, x: Floats) -> Floats:
-        if self.kind == "polynomial":
+    def similarities(self, x: Floats) -> Floats:
+        if self.kernel == "polynomial":
             return (self.gamma * x @ self.landmarks.T + self.coef0) ** self.degree
         rows, marks = x - self.landmarks[0], self.landmarks - self.landmarks[0]
         exponents = rows @ (2 * self.gamma * marks.T)

@@ -6,12 +6,34 @@ from typing import Self
 
 import numpy as np
 
+from separatrix.covariance.singularity import screen_each
+from separatrix.data.accumulate import moments_of
 from separatrix.data.arrays import Floats
 from separatrix.data.dataset import numbered
 from separatrix.data.moments import Moments
-from separatrix.data.scatter import DenseScatter
-from separatrix.gaussian.singularity import screen_each
-from separatrix.steps.base import Step
+from separatrix.data.reader import Reader, State
+from separatrix.data.sample import Sample
+from separatrix.options import TrainingOptions
+from separatrix.protocols import Prepared, Step, StepSpec
+
+
+@dataclass(frozen=True)
+class PrincipalComponents(StepSpec):
+    count: int
+    option = "pca_components"
+
+    @classmethod
+    def grid(cls, options: TrainingOptions) -> list[Self]:
+        return [cls(options.pca_components)] if options.pca_components else []
+
+    def fit(self, sample: Sample) -> Prepared:
+        return Prepared.by(Projection.learn(moments_of(sample.rows), self.count), sample)
+
+    @classmethod
+    def restore(cls, state: Reader, width: int) -> Step:
+        axes = state.array("axes", None, width)
+        ratios = state.array("noise_ratios", len(axes), positive=True)
+        return Projection(state.array("centre", width), axes, ratios)
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,20 +48,15 @@ class Projection(Step):
     @classmethod
     def learn(cls, moments: Moments, count: int) -> Self:
         screen_each(moments)  # Refuses a table with no variation.
-        between = moments.between_rows
-        if isinstance(moments.scatter, DenseScatter):
-            values, vectors = np.linalg.eigh(moments.scatter.pooled + between.T @ between)
-            rows = None
-        else:
-            rows = np.vstack([moments.scatter.rows, between])
-            values, vectors = np.linalg.eigh(rows @ rows.T)
-        count = min(count, int(np.count_nonzero(values > 1e-15 * values[-1])))
-        kept, axes = values[::-1][:count], vectors.T[::-1][:count]
-        if rows is not None:
-            axes = axes @ rows / np.sqrt(kept)[:, None]
+        values, axes = moments.scatter.spectrum(moments.between_rows, count)
+        count = min(count, int(np.count_nonzero(values > 1e-15 * values[0])))
+        kept, axes = values[:count], axes[:count]
         axes = axes * np.sign(axes[np.arange(count), np.abs(axes).argmax(axis=1)])[:, None]
         noise = (values.sum() - kept.sum()) / max(1, axes.shape[1] - count)
         return cls(moments.origin + moments.centre, axes, max(noise, 1e-6 * kept[-1]) / kept)
+
+    def state(self) -> State:
+        return {"kind": "pca"} | vars(self)
 
     def apply(self, x: Floats) -> Floats:
         centred, missing = x - self.centre, np.isnan(x)

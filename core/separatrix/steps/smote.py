@@ -1,13 +1,32 @@
 """SMOTE (Chawla et al. 2002): new rows between a small class's rows and their neighbours."""
 
+from dataclasses import dataclass
+from typing import Self
+
 import numpy as np
 
 from separatrix.data.arrays import blocks, grouped, squared_norms
 from separatrix.data.dataset import Dataset
+from separatrix.data.sample import RowSample, Sample
+from separatrix.options import TrainingOptions
+from separatrix.protocols import Prepared, StepSpec
 
 NEIGHBOURS = 5
 MOST_SEEDS = 2000
 """Rows of one class that new rows may start from; it bounds the search for neighbours."""
+
+
+@dataclass(frozen=True)
+class Smote(StepSpec):
+    option = "resample=smote"
+
+    @classmethod
+    def grid(cls, options: TrainingOptions) -> list[Self]:
+        return [cls()] * (options.resample == "smote")
+
+    def fit(self, sample: Sample) -> Prepared:
+        evened = oversampled(sample.rows, sample.scheme.seed)
+        return Prepared(RowSample(evened, sample.scheme, real=sample))
 
 
 def oversampled(data: Dataset, seed: int) -> Dataset:

@@ -2,77 +2,96 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from separatrix.covariance.singularity import screen_each
+from separatrix.data.accumulate import moments_of
 from separatrix.data.arrays import Floats, Ints, Mask, grouped
 from separatrix.data.moments import Moments
+from separatrix.data.reader import Reader, State
+from separatrix.data.sample import Sample
 from separatrix.distributions import FTest, rao_f
-from separatrix.gaussian.singularity import screen_each
-from separatrix.steps.base import Step
+from separatrix.options import TrainingOptions
+from separatrix.protocols import Prepared, Settings, Step, StepSpec
+from separatrix.results import StepwiseMove
 
 TOLERANCE = 1e-8
 
 
-class Move(NamedTuple):
-    """One line of the stepwise table."""
+@dataclass(frozen=True)
+class Stepwise(StepSpec):
+    p_to_enter: float
+    p_to_remove: float
+    option = "select=stepwise"
 
-    entered: bool
-    feature: str
-    wilks: float
-    f_overall: float
-    f_partial: float
-    p_partial: float
+    @classmethod
+    def grid(cls, options: TrainingOptions) -> list[Self]:
+        return [cls(options.p_to_enter or 0, options.p_to_remove or 0)] * (
+            options.select == "stepwise"
+        )
 
-    def table(self) -> dict[str, str | float]:
-        return {
-            "action": "enter" if self.entered else "remove",
-            "feature": self.feature,
-            "wilks": self.wilks,
-            "F_overall": self.f_overall,
-            "F": self.f_partial,
-            "p": self.p_partial,
-        }
+    def fit(self, sample: Sample) -> Prepared:
+        """The best feature always enters, since a model needs one."""
+        features, blocks = sample.rows.features, sample.rows.blocks
+        search = _Search(
+            moments_of(sample.rows), np.arange(len(features)) if blocks is None else blocks
+        )
+        moves: list[StepwiseMove] = []
+        visited = set()
+        while (state := search.inside.tobytes()) not in visited:
+            visited.add(state)
+            change = search.weakest()
+            if change is None or change.test.p <= self.p_to_remove or search.inside.sum() == 1:
+                change = search.strongest()
+                if change is None or (moves and change.test.p >= self.p_to_enter):
+                    break
+            search.move(change)
+            moves.append(
+                {
+                    "action": "enter" if search.inside[change.block] else "remove",
+                    "feature": ", ".join(features[j] for j in search.members[change.block]),
+                    "wilks": search.wilks,
+                    "F_overall": search.overall.f,
+                    "F": change.test.f,
+                    "p": change.test.p,
+                }
+            )
+            if change.partial_wilks < TOLERANCE:  # The classes are now perfectly separated.
+                break
+        return Prepared.by(Selection(np.flatnonzero(search.inside[search.blocks]), moves), sample)
+
+    @classmethod
+    def restore(cls, state: Reader, width: int) -> Step:
+        moves: list[Any] = [
+            {"action": line.text("action", "enter", "remove"), "feature": line.text("feature")}
+            | {key: line.number(key) for key in ("wilks", "F_overall", "F", "p")}
+            for line in state.children("moves")
+        ]
+        return Selection(state.positions("columns", width), moves)
 
 
 @dataclass(frozen=True, eq=False)
 class Selection(Step):
     columns: Ints
-    moves: tuple[Move, ...]
+    moves: list[StepwiseMove]
+
+    @property
+    def tables(self) -> Settings:
+        return {"stepwise": self.moves}
+
+    def state(self) -> State:
+        return {"kind": "select"} | vars(self)
+
+    def needed(self, columns: Ints) -> Ints:
+        return columns[self.columns]
 
     def apply(self, x: Floats) -> Floats:
         return x[:, self.columns]
 
     def names(self, features: Sequence[str]) -> tuple[str, ...]:
         return tuple(features[j] for j in self.columns)
-
-    @classmethod
-    def learn(
-        cls,
-        moments: Moments,
-        features: Sequence[str],
-        blocks: Ints | None,
-        levels: tuple[float, float],
-    ) -> Self:
-        """The best feature always enters, since a model needs one."""
-        search = _Search(moments, np.arange(len(features)) if blocks is None else blocks)
-        moves: list[Move] = []
-        visited = set()
-        while (state := search.inside.tobytes()) not in visited:
-            visited.add(state)
-            change = search.weakest()
-            if change is None or change.test.p <= levels[1] or search.inside.sum() == 1:
-                change = search.strongest()
-                if change is None or (moves and change.test.p >= levels[0]):
-                    break
-            search.move(change)
-            name = ", ".join(features[j] for j in search.members[change.block])
-            entered, test = bool(search.inside[change.block]), change.test
-            moves.append(Move(entered, name, search.wilks, search.overall.f, test.f, test.p))
-            if change.partial_wilks < TOLERANCE:  # The classes are now perfectly separated.
-                break
-        return cls(np.flatnonzero(search.inside[search.blocks]), tuple(moves))
 
 
 class _Swept:

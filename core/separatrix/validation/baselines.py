@@ -3,16 +3,17 @@
 from typing import Any
 
 import numpy as np
+lazy from scipy.optimize import minimize
 
 from separatrix.data.arrays import Floats, dense, is_sparse, log_softmax
 from separatrix.data.dataset import Dataset
-from separatrix.fitting.folds import Folds
+from separatrix.data.folds import Folds
 
 WORK = 2**21
 """Rows times features times classes that the logistic baseline may use."""
 
 
-def baselines(folds: Folds, seed: int) -> dict[str, Any]:
+def baselines(folds: Folds) -> dict[str, Any]:
     counts, data = folds.rows.counts, folds.rows
     shares = counts[counts > 0] / counts.sum()
     found: dict[str, Any] = {
@@ -22,11 +23,10 @@ def baselines(folds: Folds, seed: int) -> dict[str, Any]:
     limit = min(5000, max(WORK // (classes * width), 500))
     if classes > 100 or (is_sparse(data.x) and limit * width > 2**24):
         return found
-    sample = folds.thinned(limit, seed)
+    sample = folds.thinned(limit)
     right = loss = total = np.float64(0)
-    for training, held in sample.splits(5):
-        train, test = training.data(), held.data()
-        if len(train) and len(test):
+    for training, test in sample.splits(5, limit):
+        if len(train := training.rows):
             logs = _logistic(train, test)
             weights = test.frequencies * (train.counts[test.codes] > 0)
             right += weights @ (logs.argmax(axis=0) == test.codes)
@@ -40,8 +40,6 @@ def baselines(folds: Folds, seed: int) -> dict[str, Any]:
 
 def _logistic(train: Dataset, test: Dataset) -> Floats:
     """Log posteriors (K, m) of multinomial regression on standardised rows, with a unit ridge."""
-    from scipy.optimize import minimize
-
     x, held = _standardised(dense(train.x), dense(test.x))
     if x.shape[1] > len(x):  # With a ridge the solution lies in the span of the rows.
         values, vectors = np.linalg.eigh(x @ x.T)

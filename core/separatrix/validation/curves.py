@@ -1,12 +1,12 @@
 """Ranking and calibration: AUC, the ROC curve with its cut-offs, and the reliability curve."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from separatrix.data.arrays import Floats, Ints, Mask
 from separatrix.decision.prevalence import Z95
+from separatrix.results import Cutoff, Reliability, Roc
 
 CURVE_POINTS = 100
 TARGET_SENSITIVITIES = (0.8, 0.9, 0.95, 0.99)
@@ -31,7 +31,7 @@ def hand_till(scores: Floats, codes: Ints, weights: Floats) -> float:
 
 
 def auc_interval(auc: float, sizes: Floats) -> list[float]:
-    """Hanley and McNeil's 95% limits for two classes, with Newcombe's mean class size."""
+    """95% limits for two classes, by Newcombe's (2006) variant of Hanley and McNeil's variance."""
     spread = (1 - auc) / (2 - auc) + auc / (1 + auc)
     variance = (
         max(auc * (1 - auc), 1 / sizes.sum()) * (1 + (sizes.mean() - 1) * spread) / sizes.prod()
@@ -39,7 +39,7 @@ def auc_interval(auc: float, sizes: Floats) -> list[float]:
     return [float(np.clip(auc + side * Z95 * np.sqrt(variance), 0, 1)) for side in (-1, 1)]
 
 
-def roc(log_posterior: Floats, positive: Mask, weights: Floats) -> dict[str, Any]:
+def roc(log_posterior: Floats, positive: Mask, weights: Floats) -> Roc:
     """One class against the rest: the curve, and posteriors at which to cut it."""
     order = (-log_posterior).argsort()
     starts = _run_starts(log_posterior[order])
@@ -50,10 +50,9 @@ def roc(log_posterior: Floats, positive: Mask, weights: Floats) -> dict[str, Any
     # Just under the row's own posterior, so that rounding cannot leave that row out.
     thresholds = np.exp(log_posterior[order[starts]]) * (1 - 1e-12)
 
-    def point(at: int) -> dict[str, float]:
-        values = thresholds[at], sensitivity[at], specificity[at]
-        return dict(
-            zip(("threshold", "sensitivity", "specificity"), map(float, values), strict=True)
+    def point(at: int) -> Cutoff[float]:
+        return Cutoff(
+            threshold=thresholds[at], sensitivity=sensitivity[at], specificity=specificity[at]
         )
 
     travelled = sensitivity + 1 - specificity
@@ -72,7 +71,7 @@ def roc(log_posterior: Floats, positive: Mask, weights: Floats) -> dict[str, Any
 
 def reliability(
     posterior: Floats, codes: Ints, weights: Floats, classes: Sequence[str]
-) -> dict[str, Any]:
+) -> Reliability:
     """Posteriors in ten bins, beside how often they came true.
 
     For two classes they are the second class's; otherwise those of each row's likeliest class.

@@ -7,6 +7,7 @@ import numpy as np
 from separatrix.data.arrays import Floats, Ints, log_softmax
 from separatrix.data.plain import plain, whole
 from separatrix.decision.rule import Rule
+from separatrix.results import Metrics
 from separatrix.validation import curves
 from separatrix.validation.rates import RATES, Margins, averages, class_rates, intervals_of
 from separatrix.validation.scores import Scores
@@ -48,7 +49,7 @@ def metrics(
     decided: Ints | None = None,
     log_priors: Floats | None = None,
     with_curves: bool = True,
-) -> dict[str, Any]:
+) -> Metrics:
     """Rates cover the rows that were decided; `coverage` says what share those were."""
     log_posterior, own_decisions = decisions(scores, rule, log_priors)
     decided = own_decisions if decided is None else decided
@@ -82,7 +83,7 @@ def metrics(
         intervals["auc"] = curves.auc_interval(auc, by_class(sizes))
     misses = np.einsum("km,km->m", posterior, posterior) - 2 * posterior[codes, rows] + 1
     means = averages(margins, rates, totals > 0)
-    found = {
+    found: Metrics = {
         "rows": whole(totals.sum()),
         "sampled_rows": len(codes) if scores.is_sample else None,
         "prevalence": dict(zip(classes, shares, strict=True)),
@@ -97,11 +98,12 @@ def metrics(
         "abstained": whole(scores.weights @ ~judged),
         "confusion": shown_confusion(scores, decided),
         "per_class": {
-            name: {rate: rates[rate][k] for rate in RATES}
-            | {"rows": count, "intervals": {rate: intervals[rate][:, k] for rate in RATES[:4]}}
+            name: _rates_of(rates, k) | {"rows": count, "intervals": _rates_of(intervals, k)}
             for k, (name, count) in enumerate(zip(classes, whole(totals), strict=True))
         },
-        **means,
+        "macro": means["macro"],
+        "micro": means["micro"],
+        "weighted": means["weighted"],
         "intervals": {name: limits for name, limits in intervals.items() if name not in RATES},
     }
     if with_curves and weights.any():
@@ -112,3 +114,7 @@ def metrics(
             if 0 < shares[k] < 1
         }
     return plain(found)
+
+
+def _rates_of(by_rate: dict[str, Any], k: int) -> Any:
+    return {rate: by_rate[rate][..., k][()] for rate in RATES if rate in by_rate}

@@ -2,18 +2,19 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from separatrix.data.arrays import Floats, Ints, grouped
 from separatrix.data.dataset import Dataset
+from separatrix.data.folds import Folds, deal
+from separatrix.data.sample import RowSample, Sample
 from separatrix.errors import LimitError, SeparatrixError
-from separatrix.fitting.fit import Fitted, fit_pipeline
-from separatrix.fitting.folds import Folds, deal
-from separatrix.fitting.tuning import Choice
+from separatrix.fitting import Fitted, fit_pipeline
 from separatrix.plan import Plan
-from separatrix.validation.leave_one_out import closed_form
+from separatrix.protocols import LeavesOneOut
+from separatrix.results import ValidationScheme
+from separatrix.tuning.choice import Choice
 from separatrix.validation.scores import Scores
 
 AUTO_LOO_ROWS = 10_000
@@ -23,34 +24,33 @@ SCORED_CELLS, SCORED_WORK = 2**24, 5 * 10**10
 NESTED_ROWS = 2_000
 """A choice that rests on more held-out rows than this cannot flatter them noticeably."""
 
-Split = tuple[Dataset | Folds, Dataset]
+type Split = tuple[Sample, Dataset]
 
 
 def hold_out(
-    source: Dataset | Folds, plan: Plan, fitted: Fitted, progress: Callable[[float], None]
-) -> tuple[Scores | None, dict[str, Any]]:
+    sample: Sample, plan: Plan, fitted: Fitted, progress: Callable[[float], None]
+) -> tuple[Scores | None, ValidationScheme]:
     """Held-out scores, or None if no rows can be spared, and a description of the scheme."""
-    data, choice = source.rows if isinstance(source, Folds) else source, fitted.choice
-    seen_by_tuning = choice.rows > len(data) / 4 and choice.rows < NESTED_ROWS
+    data, choice = sample.rows, fitted.choice
+    seen_by_tuning = len(data) / 4 < choice.rows < NESTED_ROWS
     frozen = None if seen_by_tuning else choice
     scheme, parts = plan.validation, []
-    about: dict[str, Any] = {"nested": seen_by_tuning}
+    about = ValidationScheme(method=scheme, nested=seen_by_tuning)
 
-    if scheme in ("auto", "loo") and isinstance(source, Dataset) and _has_closed_form(data, fitted):
-        scores = Scores.of(closed_form(fitted.pipeline.fit, data), data)
-        inexact = np.flatnonzero(np.isnan(scores.log_likelihoods).any(axis=0))
+    if scheme in ("auto", "loo") and (exact := _by_formula(sample, fitted)) is not None:
+        inexact = np.flatnonzero(np.isnan(exact).any(axis=0))
         if scheme == "loo" or len(inexact) <= 3:
-            scheme, parts = "loo", [scores.judgeable()]
-            count, splits = len(inexact), _each_row(data, inexact)
+            scheme, parts = "loo", [Scores.of(exact, data).judgeable()]
+            count, splits = len(inexact), _each_row(sample, inexact)
     if scheme == "loo" and not parts:
-        count, splits = _each_unit(data)
+        count, splits = _each_unit(sample)
     elif scheme == "holdout":
-        about["test_size"] = plan.test_size
-        count, splits = 1, _one_split(data, plan)
+        about["test_size"] = plan.options.test_size or 0
+        count, splits = 1, _one_split(sample, about["test_size"])
     elif not parts:
-        folds = source if isinstance(source, Folds) else Folds.of(data, plan)
+        folds = Folds.of(sample)
         scheme, about["folds"] = "kfold", min(plan.folds, len(folds.parts))
-        count, splits = plan.folds, _each_fold(folds, plan, scorable_rows(fitted))
+        count, splits = plan.folds, folds.splits(plan.folds, scorable_rows(fitted))
     if count > MOST_REFITS:
         raise LimitError(
             "refits_limit",
@@ -62,7 +62,7 @@ def hold_out(
         if (scored := _refit_and_score(training, test, plan, frozen)) is not None:
             parts.append(Scores.of(scored, test).judgeable())
     parts = [part for part in parts if len(part.codes)]
-    return (Scores.joined(parts) if parts else None), {"method": scheme} | about
+    return (Scores.joined(parts) if parts else None), about | {"method": scheme}
 
 
 def scorable_rows(fitted: Fitted) -> int:
@@ -80,15 +80,16 @@ def wants_folds(data: Dataset, plan: Plan) -> bool:
     )
 
 
-def _has_closed_form(data: Dataset, fitted: Fitted) -> bool:
-    fit = fitted.pipeline.fit
-    untouched = fitted.prepared.rows is data and not fitted.choice.rows and data.groups is None
-    spare_rows = fit.family.moments.within_df > len(fit.family.kept)
-    return untouched and spare_rows and fit.is_textbook and not fit.family.is_implicit
+def _by_formula(sample: Sample, fitted: Fitted) -> Floats | None:
+    head, data = fitted.pipeline.head, sample.rows
+    untouched = fitted.prepared.sample is sample and not fitted.choice.rows
+    if untouched and data.groups is None and not isinstance(sample, Folds):
+        return head.leave_one_out(data) if isinstance(head, LeavesOneOut) else None
+    return None
 
 
 def _refit_and_score(
-    training: Dataset | Folds, test: Dataset, plan: Plan, choice: Choice | None
+    training: Sample, test: Dataset, plan: Plan, choice: Choice | None
 ) -> Floats | None:
     try:
         return fit_pipeline(training, plan, choice).log_likelihoods(test) if len(test) else None
@@ -96,35 +97,33 @@ def _refit_and_score(
         return None
 
 
-def _each_fold(folds: Folds, plan: Plan, limit: int) -> Iterator[Split]:
-    scored = folds.thinned(limit, plan.options.seed)
-    for training, held in folds.splits(plan.folds):
-        yield training, replace(scored, parts=held.parts).data()
-
-
-def _each_unit(data: Dataset) -> tuple[int, Iterator[Split]]:
+def _each_unit(sample: Sample) -> tuple[int, Iterator[Split]]:
+    data = sample.rows
     if data.groups is None:
-        return len(data), _each_row(data, np.arange(len(data)))
+        return len(data), _each_row(sample, np.arange(len(data)))
     names, unit = np.unique(data.groups, return_inverse=True)
-    units = grouped(unit, len(names))
-    return len(units), (_apart(data, rows) for rows in units)
+    return len(names), (_apart(sample, rows) for rows in grouped(unit, len(names)))
 
 
-def _each_row(data: Dataset, rows: Ints) -> Iterator[Split]:
+def _each_row(sample: Sample, rows: Ints) -> Iterator[Split]:
+    data = sample.rows
     for row in rows:
-        training, test = _apart(data, row[None])
+        training, test = _apart(sample, row[None])
         if data.frequencies[row] > 1:  # Only one of the row's copies is left out.
-            training = replace(data, weights=data.frequencies - (np.arange(len(data)) == row))
+            weights = data.frequencies - (np.arange(len(data)) == row)
+            training = RowSample(replace(data, weights=weights), sample.scheme)
         yield training, test
 
 
-def _one_split(data: Dataset, plan: Plan) -> Iterator[Split]:
+def _one_split(sample: Sample, share: float) -> Iterator[Split]:
     # Dealing into as many parts as rows ranks them class by class; an even stride then stratifies.
-    rank = deal(data, len(data), np.random.default_rng(plan.options.seed))
-    held = np.floor((rank + 1) * plan.test_size + 0.5) > np.floor(rank * plan.test_size + 0.5)
+    rank = deal(sample.rows, len(sample.rows), np.random.default_rng(sample.scheme.seed))
+    held = np.floor((rank + 1) * share + 0.5) > np.floor(rank * share + 0.5)
     if not held.all():
-        yield _apart(data, held.nonzero()[0])
+        yield _apart(sample, held.nonzero()[0])
 
 
-def _apart(data: Dataset, held: Ints) -> Split:
-    return data.take(np.delete(np.arange(len(data)), held)), data.take(held)
+def _apart(sample: Sample, held: Ints) -> Split:
+    data = sample.rows
+    rest = data.take(np.delete(np.arange(len(data)), held))
+    return RowSample(rest, sample.scheme), data.take(held)

@@ -6,14 +6,16 @@ from typing import Any
 
 import numpy as np
 
+from separatrix import results
 from separatrix.data.dataset import Dataset
+from separatrix.data.folds import Folds
 from separatrix.data.plain import plain
+from separatrix.data.sample import Sample
 from separatrix.decision.rule import Rule
 from separatrix.errors import Notice, listed
-from separatrix.fitting.calibration import HeldOut
-from separatrix.fitting.fit import Fitted
-from separatrix.fitting.folds import Folds
+from separatrix.fitting import Fitted
 from separatrix.plan import Plan
+from separatrix.tuning.calibration import HeldOut
 from separatrix.validation.baselines import baselines
 from separatrix.validation.metrics import decisions, metrics, shown_confusion
 from separatrix.validation.schemes import hold_out, scorable_rows
@@ -22,45 +24,52 @@ from separatrix.validation.scores import Scores, kept_rows
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Validation:
-    summary: dict[str, Any]
+    summary: results.Validation
     """The scheme, and metrics of all held-out rows under the model's own decision options."""
     held_out: Scores
     """At most `kept_rows` of them."""
     fitted: Scores
     """Training rows as the final model scores them, which flatters it."""
 
-    def under(self, rule: Rule) -> dict[str, Any]:
+    def under(self, rule: Rule) -> results.Validation:
         """The summary again, with curves and cut-offs, from the kept scores under another rule."""
-        return self.summary | metrics(self.held_out, rule) | _resubstitution(self.fitted, rule)
+        return {
+            **self.summary,
+            **metrics(self.held_out, rule),
+            "resubstitution": _resubstitution(self.fitted, rule),
+        }
 
 
 def validate(
-    source: Dataset | Folds,
+    sample: Sample,
     plan: Plan,
     fitted: Fitted,
     rule: Rule,
     progress: Callable[[float], None],
 ) -> tuple[Validation | None, list[Notice]]:
-    scores, scheme = hold_out(source, plan, fitted, progress)
+    if plan.validation == "none":
+        return None, []
+    scores, scheme = hold_out(sample, plan, fitted, progress)
     if scores is None:
         message = "Too few rows remain once any is held out, so the model was not validated."
         return None, [Notice("not_validated", message)]
-    data, seed = source.rows if isinstance(source, Folds) else source, plan.options.seed
+    data, seed = sample.rows, plan.options.seed
     own_rows = data.sample(min(kept_rows(len(data.classes)), scorable_rows(fitted)), seed)
     own = Scores.of(fitted.log_likelihoods(own_rows), own_rows)
-    summary = scheme | metrics(scores, rule, with_curves=False) | _resubstitution(own, rule)
-    if plan.method == "auto" and isinstance(source, Folds):
-        summary["baselines"] = baselines(source, seed)
+    summary: Any = {**scheme, **metrics(scores, rule, with_curves=False)}
+    summary["resubstitution"] = _resubstitution(own, rule)
+    if plan.options.method == "auto" and isinstance(sample, Folds):
+        summary["baselines"] = baselines(sample)
     validation = Validation(summary, scores.bounded(seed), own)
     notices = (
         _unjudged(scores, data) if scheme["method"] != "holdout" and not scores.is_sample else []
     )
-    if fitted.pipeline.temperature == 1 and plan.method != "auto":
+    if fitted.pipeline.temperature == 1 and plan.options.method != "auto":
         notices += _overconfidence(validation.held_out, rule)
     return validation, notices
 
 
-def _resubstitution(scores: Scores, rule: Rule) -> dict[str, Any]:
+def _resubstitution(scores: Scores, rule: Rule) -> results.Resubstitution:
     decided = decisions(scores, rule)[1]
     judged = scores.weights[decided >= 0].sum()
     found = {
@@ -68,7 +77,7 @@ def _resubstitution(scores: Scores, rule: Rule) -> dict[str, Any]:
         "accuracy": scores.weights[decided == scores.codes].sum() / judged if judged else None,
         "confusion": shown_confusion(scores, decided),
     }
-    return {"resubstitution": plain(found)}
+    return plain(found)
 
 
 def _unjudged(scores: Scores, data: Dataset) -> list[Notice]:

@@ -124,7 +124,7 @@ def test_smote_changes_the_fit_but_neither_priors_nor_counts():
     )
     assert evened.card()["class_counts"] == {"c0": 60, "c1": 12}
     assert evened.card()["priors"] == plain.card()["priors"]
-    assert_allclose(evened.pipeline.fit.family.moments.counts, 60)
+    assert_allclose(evened.pipeline.head.moments.counts, 60)
     assert not np.allclose(evened.predict(x).posterior, plain.predict(x).posterior)
 
 

@@ -12,7 +12,8 @@ from sklearn.preprocessing import scale
 
 from separatrix import Dataset, SeparatrixError, fit, plan_for
 from separatrix.analysis import analyse
-from separatrix.fitting.folds import Folds
+from separatrix.data.folds import Folds
+from separatrix.data.sample import RowSample
 from separatrix.validation.baselines import _logistic
 from tests import oracles
 from tests.samples import codes_of, gaussian, quick
@@ -48,7 +49,8 @@ def test_a_row_that_a_direction_hangs_on_is_refitted():
 def test_fold_moments_equal_refitting(seed, method, folds):
     x, labels, _ = gaussian(60, 3, seed=seed, apart=0.5)
     options = {"method": method, "folds": folds, "seed": seed}
-    fold = Folds.of(Dataset.checked(x, np.arange(60) % 3, "abc"), plan_for(options)).part % folds
+    sample = RowSample(Dataset.checked(x, np.arange(60) % 3, "abc"), plan_for(options).scheme)
+    fold = Folds.of(sample).deal.part % folds
     expected = [
         oracles.posterior(
             x[fold != f], labels[fold != f], x[fold == f], np.ones(3), pooling=method == "lda"

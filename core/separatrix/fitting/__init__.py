@@ -1,1 +1,0 @@
-"""Choose among estimators by cross-validation, and fit the one chosen."""

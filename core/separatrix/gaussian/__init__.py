@@ -1,1 +1,0 @@
-"""From moments to log-likelihoods: covariances, their solvers and the two Gaussian heads."""

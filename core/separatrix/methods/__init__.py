@@ -1,0 +1,12 @@
+"""The ways to get likelihoods, under the names that `method` takes."""
+
+from separatrix.methods.gaussian.method import Gaussian
+from separatrix.protocols import Method
+
+METHODS: dict[str, type[Method]] = {
+    "auto": Gaussian,
+    "lda": Gaussian,
+    "qda": Gaussian,
+    "rda": Gaussian,
+    "kernel": Gaussian,
+}

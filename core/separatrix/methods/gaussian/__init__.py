@@ -1,0 +1,1 @@
+"""Gaussian classes: LDA, QDA and everything between them."""

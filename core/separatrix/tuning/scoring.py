@@ -1,0 +1,82 @@
+"""Score held-out rows under many recipes, learning what they share only once in each fold."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import groupby, takewhile
+from typing import NamedTuple
+
+import numpy as np
+
+from separatrix.data.arrays import Floats, Ints, has_gaps
+from separatrix.data.dataset import Dataset
+from separatrix.data.folds import Folds
+from separatrix.data.sample import Sample
+from separatrix.errors import SeparatrixError
+from separatrix.protocols import Recipe
+from separatrix.recipe import extended, prepare, replay
+
+INNER_FOLDS = 5
+SCORE_CELLS = 2**21
+"""Recipes times classes times held-out rows."""
+LEAST_ROWS, MOST_ROWS = 400, 10_000
+
+
+class GridScores(NamedTuple):
+    usable: list[int]
+    """The positions of the C recipes that could be fitted in every fold."""
+    log_likelihoods: Floats
+    """(C, K, m)"""
+    distances: Floats
+    """(C, m), from each row to its own class."""
+    codes: Ints
+    weights: Floats
+    shares: Floats
+    """(K,), of the classes among all rows."""
+
+
+def held_out_scores(folds: Folds, recipes: Sequence[Recipe]) -> GridScores | None:
+    classes = len(folds.deal.rows.classes)
+    limit = max(LEAST_ROWS, min(MOST_ROWS, SCORE_CELLS // (len(recipes) * classes)))
+    for most in filter(None, (spec.tuning_rows for spec in recipes[0].steps)):
+        folds = folds.thinned(max(most, 5 * classes))
+    parts = []
+    for training, test in folds.splits(INNER_FOLDS, limit):
+        # These few rows may support no model, while the other folds do.
+        with suppress(SeparatrixError, np.linalg.LinAlgError):
+            parts.append(_score_fold(training, recipes, _mostly_complete(test)))
+    if not any(len(part[2]) for part in parts):
+        return None
+    scores, distances, codes, weights = (
+        np.concatenate(p, axis=-1) for p in zip(*parts, strict=True)
+    )
+    usable, counts = np.flatnonzero(~np.isnan(scores).any(axis=(1, 2))), folds.deal.rows.counts
+    found = scores[usable], distances[usable], codes, weights, counts / counts.sum()
+    return GridScores(usable.tolist(), *found) if len(usable) else None
+
+
+def _mostly_complete(test: Dataset) -> Dataset:
+    """The complete rows, if they are most: a grid cannot integrate gaps out, only fill them."""
+    if not has_gaps(test.x):
+        return test
+    complete = np.flatnonzero(~np.isnan(test.x).any(axis=1))
+    return test.take(complete) if len(complete) >= len(test) / 2 else test
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def _score_fold(
+    training: Sample, recipes: Sequence[Recipe], test: Dataset
+) -> tuple[Floats, Floats, Ints, Floats]:
+    each_step = zip(*(recipe.steps for recipe in recipes), strict=False)
+    common = [specs[0] for specs in takewhile(lambda specs: len(set(specs)) == 1, each_step)]
+    shared, start = prepare(training, common), 0
+    scores, distances = np.full((2, len(recipes), len(test.classes), len(test)), -np.inf)
+    for (specs, kind), group in groupby(recipes, lambda one: (one.steps, type(one.method))):
+        grid, prepared = [one.method for one in group], extended(shared, specs[len(common) :])
+        sample, x = prepared.sample, replay(prepared.steps, test.x)
+        span, present = slice(start, start := start + len(grid)), sample.moments.present
+        found = kind.score_grid(grid, sample.without_empty_classes(), x)
+        scores[span, present], distances[span, present] = found
+    # A row whose class had no training rows says nothing about any recipe.
+    own = slice(None), test.codes, np.arange(len(test))
+    known = ~np.isneginf(scores[own]).any(axis=0)
+    return scores[:, :, known], distances[own][:, known], test.codes[known], test.frequencies[known]

@@ -8,7 +8,9 @@ import msgspec
 
 from separatrix_service.errors import ConflictError, NotFoundError
 
-FORMAT = 1
+FORMAT = 2
+"""Of the versions that this release writes."""
+_STATE_FORMAT = 1
 PAYLOAD, CARD, PENDING = "joblib", "card.json", "pending"
 """The parts of a version, as their files end."""
 
@@ -73,7 +75,7 @@ class State(msgspec.Struct):
     def decode(cls, content: bytes, name: str) -> Self:
         try:
             sealed = msgspec.json.decode(content, type=_Sealed)
-            check_format(sealed.format, f"The state file of {name!r}")
+            check_format(sealed.format, f"The state file of {name!r}", _STATE_FORMAT)
             if sha256(bytes(sealed.state)) == sealed.sha256:
                 return msgspec.json.decode(sealed.state, type=cls)
         except msgspec.DecodeError, UnicodeDecodeError:
@@ -82,7 +84,7 @@ class State(msgspec.Struct):
 
     def encode(self) -> bytes:
         body = msgspec.json.encode(self)
-        return msgspec.json.encode(_Sealed(FORMAT, sha256(body), msgspec.Raw(body)))
+        return msgspec.json.encode(_Sealed(_STATE_FORMAT, sha256(body), msgspec.Raw(body)))
 
     @property
     def age(self) -> tuple[int, int]:
@@ -134,10 +136,10 @@ def sha256(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
-def check_format(found: int, what: str) -> None:
-    if found > FORMAT:
+def check_format(found: int, what: str, latest: int = FORMAT) -> None:
+    if found > latest:
         raise ConflictError(
             "future_format",
-            f"{what} has format {found}, but this release reads up to {FORMAT}. "
+            f"{what} has format {found}, but this release reads up to {latest}. "
             "Upgrade Separatrix.",
         )

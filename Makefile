@@ -3,14 +3,15 @@ PYTHON ?= python3
 UV_VERSION := 0.14.0
 TOOLS := .tools/uv-$(UV_VERSION)
 UV := $(TOOLS)/bin/uv
+MINIO := .tools/minio
 DEV := $(UV) run --frozen --all-extras
 
-.PHONY: run test lint bench
+.PHONY: run test lint bench minio
 
 run: $(UV)
 	$(UV) run --frozen --no-dev separatrix serve $(ARGS)
 
-test: $(UV)
+test: $(UV) minio
 	$(DEV) pytest $(ARGS)
 
 lint: $(UV)
@@ -22,6 +23,13 @@ lint: $(UV)
 
 bench: $(UV)
 	PATH="$(CURDIR)/$(TOOLS)/bin:$$PATH" $(DEV) python -m benchmarks $(ARGS)
+
+# The tests of S3 start a real MinIO.
+minio:
+	@command -v minio >/dev/null || test -x $(MINIO)/bin/minio \
+	    || { command -v micromamba >/dev/null && micromamba create --yes --quiet \
+	        --prefix "$(CURDIR)/$(MINIO)" --override-channels --channel conda-forge minio-server; } \
+	    || echo "The tests of S3 cannot run: they need minio, or micromamba to install it."
 
 $(UV):
 	$(PYTHON) -m venv $(TOOLS)

@@ -1,16 +1,9 @@
-# Build the image, push it to your registry and name it below. Then:
+# Replicas that share a bucket and no volume. Build the image, push it to your registry, and name
+# it and your bucket below. Then:
 #   kubectl create secret generic separatrix --from-file=api-key --from-file=predict-key
+#   kubectl create secret generic separatrix-bucket --from-env-file=aws.env
 #   kubectl apply -f deploy/kubernetes.yaml
-apiVersion: v1
-kind: PersistentVolumeClaim
-metadata:
-  name: separatrix-models
-spec:
-  # The volume must honour flock. With ReadWriteOnce, keep the replicas on one node.
-  accessModes: [ReadWriteMany]
-  resources:
-    requests: { storage: 10Gi }
----
+# aws.env sets AWS_REGION, AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and perhaps AWS_ENDPOINT_URL.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -40,7 +33,10 @@ spec:
           image: registry.example/separatrix:0.1.0
           ports:
             - { name: http, containerPort: 8000 }
+          envFrom:
+            - secretRef: { name: separatrix-bucket }
           env:
+            - { name: SEPARATRIX_STORE, value: "s3://your-bucket/models" }
             - { name: SEPARATRIX_API_KEY_FILE, value: /keys/api-key }
             - { name: SEPARATRIX_PREDICT_KEY_FILE, value: /keys/predict-key }
             # Two fits of 3 GiB leave room for the server.
@@ -66,15 +62,12 @@ spec:
             readOnlyRootFilesystem: true
             capabilities: { drop: [ALL] }
           volumeMounts:
-            - { name: models, mountPath: /models }
             - { name: keys, mountPath: /keys, readOnly: true }
             - { name: tmp, mountPath: /tmp }
       volumes:
-        - name: models
-          persistentVolumeClaim: { claimName: separatrix-models }
         - name: keys
           secret: { secretName: separatrix }
-        - name: tmp
+        - name: tmp # Uploads in progress.
           emptyDir: {}
 ---
 apiVersion: v1

@@ -19,6 +19,7 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version-file: .python-version
+      - uses: mamba-org/setup-micromamba@v2 # To install MinIO.
       - run: .ci/run
 
   image:

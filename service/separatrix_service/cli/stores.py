@@ -13,7 +13,7 @@ def add_store_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--store",
         default=os.environ.get("SEPARATRIX_STORE") or "models",
-        help="Folder of the stored models. Default: SEPARATRIX_STORE, or models.",
+        help="A folder, or s3://bucket/prefix. Default: SEPARATRIX_STORE, or models.",
     )
 
 

@@ -39,8 +39,8 @@ class Backend(Hashable, Protocol):
     def files(self, folder: str) -> dict[str, float]:
         """A folder's files, and when each was last written."""
 
-    def folders(self, having: str = "") -> list[str]:
-        """All the folders, or those that have this file."""
+    def folders(self, having: str = "") -> dict[str, Hashable]:
+        """All the folders; or those that have this file, each with its stamp."""
 
     def hold(self, key: str) -> AbstractContextManager[object]:
         """Wait for this lock and take it. It is released if its holder dies."""

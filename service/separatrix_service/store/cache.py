@@ -4,10 +4,12 @@ import threading
 from collections import OrderedDict
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Any
 
 from separatrix_service.store.payload import Payload
 from separatrix_service.store.state import Version
 from separatrix_service.store.store import Store
+from separatrix_service.store.watcher import Watcher
 
 _VERSIONS_PER_NAME = 8  # Or a model that is retrained all day would fill the cache with its past.
 _OVERHEAD_BYTES = 16_384
@@ -27,10 +29,13 @@ class ModelCache[Model]:
         self._by_name: dict[str, list[Version]] = {}
         self._changing = threading.Lock()
         self._loading = [threading.Lock() for _ in range(64)]
+        self._resolve: Callable[[str], Version | None] = store.resolve
+        if store.is_remote:
+            self._resolve = Watcher(store.backend, self._preload).resolve
 
     def peek(self, ref: str) -> Model | None:
-        """The model if it is loaded; safe on the event loop. An unknown ref is refused."""
-        version = self._store.resolve(ref)
+        """The model if it is loaded; safe on the event loop. An unknown ref may be refused."""
+        version: Any = self._resolve(ref)
         try:
             self._loaded.move_to_end(version)
             return self._loaded[version]
@@ -41,12 +46,18 @@ class ModelCache[Model]:
         """The model, loaded once however many threads ask together."""
         if (model := self.peek(ref)) is not None:
             return model
-        with self._loading[hash(self._store.resolve(ref)) % len(self._loading)]:
-            if (model := self.peek(ref)) is None:
+        version = self._store.resolve(ref)
+        with self._loading[hash(version) % len(self._loading)]:
+            if (model := self._loaded.get(version)) is None:
                 version, payload = self._store.load(ref)
                 model = self._build(version.name, version.number, payload)
                 self._keep(version, model)
             return model
+
+    def _preload(self, version: Version) -> None:
+        """So that it can be scored even if the store goes down before its first request."""
+        if self._bytes + _size(version) <= self._max_bytes:
+            self.get(version.name)
 
     def _keep(self, version: Version, model: Model) -> None:
         with self._changing:

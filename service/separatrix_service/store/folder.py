@@ -66,9 +66,9 @@ class Folder:
                     found[file.name] = file.stat().st_mtime
         return found
 
-    def folders(self, having: str = "") -> list[str]:
+    def folders(self, having: str = "") -> dict[str, Hashable]:
         names = os.listdir(self._root)  # noqa: PTH208 (Thousands of Paths are slow.)
-        return [name for name in names if os.access(f"{self._prefix}{name}/{having}", os.F_OK)]
+        return {name: stamp for name in names if (stamp := self.stamp(f"{name}/{having}"))}
 
     @contextmanager
     def hold(self, key: str) -> Iterator[None]:

@@ -38,6 +38,7 @@ class History:
         # Lower case, so that a store means the same on file systems that ignore case.
         self.folder = check_name(name).lower()
         self._stamp: Hashable = None
+        self.has_changed = False
 
     def key(self, file: str) -> str:
         return f"{self.folder}/{file}"
@@ -118,6 +119,7 @@ class History:
             self.backend.put(self.key(STATE), content, replacing=self._stamp)
         elif self._stamp is not None:
             self.backend.move(self.key(STATE), self.key(DELETED))
+        self.has_changed = True
         with suppress(SeparatrixError):  # The change has been made, so it must not seem to fail.
             for number, parts in found.items():
                 unwanted = number in deleted or (PENDING in parts and number not in state.versions)

@@ -1,6 +1,7 @@
 """Model names, which are safe as folder names, and references to their versions."""
 
 import re
+from functools import lru_cache
 
 from separatrix import SeparatrixError, listed
 
@@ -17,6 +18,7 @@ def check_name(name: str) -> str:
     return name
 
 
+@lru_cache(maxsize=16_384)
 def split_ref(ref: str) -> tuple[str, int | None]:
     """Split `iris@3` into ("iris", 3), and `iris`, the active version, into ("iris", None)."""
     name, at, number = ref.partition("@")

@@ -2,6 +2,7 @@
 
 import os
 import re
+import tempfile
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import ContextVar
@@ -29,6 +30,8 @@ from separatrix_service.store.state import (
     Version,
     sha256,
 )
+from separatrix_service.store.watcher import announce
+lazy from separatrix_service.store.bucket import open_bucket
 
 Card = dict[str, Any]
 
@@ -56,25 +59,44 @@ class Origin(NamedTuple):
 
 
 class Store:
-    """A `ref` is `name`, for the active version, or `name@3`. Only `resolve` never blocks."""
+    """A folder, or `s3://bucket/prefix`. A `ref` is `name`, for the active version, or `name@3`.
+
+    Without `create`, a store that is not there is refused, since its name is likely mistyped.
+    """
+
+    root: Path | str
+    backend: Backend
 
     def __init__(self, root: Path | str, *, create: bool = True) -> None:
-        if re.match(r"[A-Za-z][A-Za-z0-9+.-]*:/", str(root)):
-            raise SeparatrixError("invalid_store", f"{root} is not a folder. Name a folder.")
-        self.root = Path(root).absolute()
-        self.backend: Backend = Folder(self.root)
-        if not self.root.is_dir():
-            if not create or self.root.exists():
-                raise NotFoundError("no_store", f"There is no folder {root}. Name the store's.")
-            with writing():
-                self.root.mkdir(parents=True, exist_ok=True)
+        scheme = re.match(r"([A-Za-z][A-Za-z0-9+.-]*):/+(.*)", str(root))
+        self.is_remote = bool(scheme)
+        if root and not scheme:
+            self.root = folder = Path(root).absolute()
+            self.backend, self._scratch = Folder(folder), folder / ".scratch"
+            if create and not folder.exists():
+                with writing():
+                    folder.mkdir(parents=True, exist_ok=True)
+            exists = folder.is_dir()
+        elif scheme and scheme[1].lower() == "s3" and scheme[2]:
+            self.root = f"s3://{scheme[2].rstrip('/')}"
+            self.backend = bucket = open_bucket(self.root)
+            self._scratch = Path(tempfile.gettempdir(), f"separatrix-{os.getuid()}")
+            if create:
+                bucket.probe()
+            exists = create or bool(bucket.folders())
+        else:
+            raise SeparatrixError(
+                "invalid_store", f"{str(root)!r} is no store. Name a folder, or s3://bucket/prefix."
+            )
+        if not exists:
+            raise NotFoundError("no_store", f"There is no store at {root}. Check its spelling.")
 
     def is_ready(self) -> bool:
-        """Whether stored models can be served. It never waits."""
-        return os.access(self.root, os.R_OK | os.X_OK)
+        """Whether to send requests here. Without its bucket, a server still scores."""
+        return self.is_remote or os.access(self.root, os.R_OK | os.X_OK)
 
     def resolve(self, ref: str) -> Version:
-        """The version that `ref` means now, for the price of one `stat`."""
+        """The version that `ref` means now, which in a folder costs one `stat`."""
         return _resolve(self.backend, ref, self.backend.stamp(_state_key(ref)))
 
     def load(self, ref: str) -> tuple[Version, Payload]:
@@ -198,16 +220,24 @@ class Store:
         return history.locked("update.lock")
 
     def scratch(self) -> AbstractContextManager[Path]:
-        """A temporary folder on the store's disk. Inside, a full disk raises `DiskFullError`."""
-        return scratch_folder(self.root / ".scratch")
+        """A temporary folder on this machine. Inside, a full disk raises `DiskFullError`."""
+        if self.is_remote:  # Every user can write to the temporary folder.
+            self._scratch.mkdir(0o700, exist_ok=True)
+            if self._scratch.lstat().st_uid != os.getuid():
+                message = f"{self._scratch} belongs to another user. Remove it, or set TMPDIR."
+                raise ConflictError("store_read_only", message)
+        return scratch_folder(self._scratch)
 
     def history(self, name: str) -> History:
         return History(self.backend, name)
 
     @contextmanager
     def changing(self, history: History) -> Iterator[None]:
+        """Hold a model's lock. On leaving, every server has had time to see what changed."""
         with history.locked():
             yield
+        if self.is_remote and history.has_changed:
+            announce(history)
 
     def _read(self, ref: str, part: str) -> tuple[Version, bytes]:
         while True:

@@ -10,10 +10,7 @@ from separatrix_service.training.submissions import (
 )
 from separatrix_service.training.succession import add_version
 
-Order = Submission
-
 __all__ = [
-    "Order",
     "Submission",
     "TooHeavyError",
     "add_version",

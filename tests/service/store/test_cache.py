@@ -8,6 +8,8 @@ import pytest
 from separatrix_service.errors import NotFoundError
 from separatrix_service.store import ModelCache
 
+pytestmark = pytest.mark.parametrize("store", ["folder"], indirect=True)
+
 
 def commit(store, name, value=0):
     store.commit(name, {"value": value, "bulk": np.zeros(100_000, np.uint8)}, {}, activate=True)

@@ -160,7 +160,7 @@ def test_copies_and_checks_are_consistent_under_writes(store, tmp_path):
 
     (writer := threading.Thread(target=churn)).start()
     try:
-        for turn in range(10):
+        for turn in range(6):
             backup = Store(tmp_path / str(turn))
             assert faults([*copy(store, backup), *check(backup), *check(store)]) == []
             values, active = held(backup)

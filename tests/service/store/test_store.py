@@ -1,4 +1,5 @@
 import errno
+import io
 import json
 import os
 from collections import OrderedDict
@@ -10,7 +11,7 @@ import pytest
 
 from separatrix import Notice, SeparatrixError
 from separatrix_service.errors import ConflictError, DiskFullError, NotFoundError
-from separatrix_service.store import Origin, Store, folder
+from separatrix_service.store import Origin, Store, folder, state
 from separatrix_service.store import store as store_module
 
 
@@ -21,10 +22,13 @@ def commit(store, name="m", value=0, activate=True, **more):
     ]
 
 
-def flip_bit(path, position):
-    content = bytearray(path.read_bytes())
+def flip_bit(store, key, position):
+    content = bytearray(store.backend.get(key).content)
     content[position] ^= 1
-    path.write_bytes(content)
+    store.backend.put(key, bytes(content))
+
+
+in_a_folder = pytest.mark.parametrize("store", ["folder"], indirect=True)
 
 
 def test_a_version_is_read_back_by_another_store_and_by_plain_joblib(store):
@@ -32,7 +36,9 @@ def test_a_version_is_read_back_by_another_store_and_by_plain_joblib(store):
     version, payload = Store(store.root).load("m")
     assert (str(version), payload["value"], payload["array"].sum()) == ("m@1", 7, 1225)
     assert store.card("m").keys() == {"name", "version", "created", "value"}
-    assert joblib.load(store.root / "m/v1.joblib")["format"] == 1
+    assert (
+        joblib.load(io.BytesIO(store.backend.get("m/v1.joblib").content))["format"] == state.FORMAT
+    )
 
 
 def test_activation_and_pinning(store):
@@ -47,6 +53,7 @@ def test_activation_and_pinning(store):
         store.activate("m", 9)
 
 
+@in_a_folder
 def test_every_change_is_seen_even_if_the_clock_stands_still(store, monkeypatch):
     def stop_the_clock(path):
         os.utime(path, (43_200, 43_200))
@@ -68,16 +75,17 @@ def test_deleting_frees_files_but_never_numbers(store):
     with pytest.raises(ConflictError, match="is active"):
         store.delete("m@2")
     store.delete("m@1")
-    assert [path.name for path in store.root.rglob("*.joblib")] == ["v2.joblib"]
+    assert store.history("m").parts() == {2: {"joblib", "card.json"}}
     store.delete("m")
     assert store.models() == ([], 0)
-    assert not list(store.root.rglob("v*"))
+    assert not store.history("m").parts()
     with pytest.raises(NotFoundError):
         store.card("m@2")
     assert commit(store, "M") == 3
 
 
 @pytest.mark.parametrize("name", ["", "..", "../m", "a/b", ".jobs", "m\n", "é", "m@1", "x" * 101])
+@in_a_folder
 def test_names_stay_inside_the_store(store, name):
     with pytest.raises(SeparatrixError, match="not a model name"):
         commit(store, name)
@@ -93,6 +101,7 @@ def test_names_may_not_differ_only_in_case(store):
 
 
 @pytest.mark.parametrize("value", [Notice("a", "b"), OrderedDict(), np.array([None]), [{1: len}]])
+@in_a_folder
 def test_only_plain_data_is_stored(store, value):
     with pytest.raises(TypeError, match=r"payload\.value"):
         commit(store, value=value)
@@ -126,8 +135,8 @@ def test_racing_updates_all_count(store):
 def test_pages_do_not_touch_payloads(store):
     for name in "cabaa":
         commit(store, name)
-    for path in store.root.rglob("*.joblib"):
-        path.unlink()
+    for key in ("a/v2.joblib", "b/v1.joblib"):
+        store.backend.delete(key)
     cards, total = store.models(offset=1, limit=1)
     assert ([card["name"] for card in cards], total) == (["b"], 3)
     cards, total = store.versions("a", offset=1)
@@ -137,8 +146,8 @@ def test_pages_do_not_touch_payloads(store):
 def test_damage_takes_down_one_version(store):
     for _ in range(3):
         commit(store)
-    flip_bit(store.root / "m/v1.joblib", -20)
-    flip_bit(store.root / "m/v2.card.json", -2)
+    flip_bit(store, "m/v1.joblib", -20)
+    flip_bit(store, "m/v2.card.json", -2)
     for attempt in (lambda: store.load("m@1"), lambda: store.activate("m", 1)):
         with pytest.raises(ConflictError, match="m@1 is damaged"):
             attempt()
@@ -146,32 +155,34 @@ def test_damage_takes_down_one_version(store):
     assert store.load("m")[0].number == 3
 
 
+@in_a_folder
 def test_any_flipped_bit_in_a_state_file_is_refused_or_harmless(store):
     commit(store)
     path = store.root / "m/state.json"
     intact, refused = store.history("m").read(), 0
     for position in range(size := path.stat().st_size):
-        flip_bit(path, position)
+        flip_bit(store, "m/state.json", position)
         try:
             assert store.history("m").read() == intact
         except ConflictError:
             refused += 1
-        flip_bit(path, position)
+        flip_bit(store, "m/state.json", position)
     assert refused >= size - 1
 
 
 def test_formats_from_the_future_are_refused(store, monkeypatch):
     commit(store)
-    monkeypatch.setattr(store_module, "FORMAT", 2)
+    monkeypatch.setattr(store_module, "FORMAT", 9)
     commit(store)
-    with pytest.raises(ConflictError, match="m@2 has format 2"):
+    with pytest.raises(ConflictError, match="m@2 has format 9"):
         store.load("m")
     assert store.load("m@1")[0].number == 1
-    (store.root / "m/state.json").write_text(json.dumps({"format": 2, "sha256": "", "state": 0}))
+    store.backend.put("m/state.json", json.dumps({"format": 9, "sha256": "", "state": 0}).encode())
     assert store.models().items[0]["error"]["code"] == "future_format"
 
 
 @pytest.mark.parametrize("failing_sync", range(5))
+@in_a_folder
 def test_a_disk_that_fills_at_any_step_harms_nothing(store, monkeypatch, failing_sync):
     commit(store, value=1)
     steps = iter(range(100))

@@ -8,7 +8,7 @@ from separatrix.data.folds import Folds
 from separatrix.data.labels import in_class_order, label_text
 from separatrix.data.plain import plain
 from separatrix.decision.prevalence import Prevalence
-from separatrix.errors import LimitError, Notice, SeparatrixError, listed
+from separatrix.errors import LimitError, Notice, SeparatrixError, listed, needs_rows
 from separatrix.least_squares import LeastSquaresDiscriminant, least_squares
 from separatrix.methods import METHODS
 from separatrix.model import Model
@@ -16,7 +16,7 @@ from separatrix.options import DecisionOptions, TrainingOptions
 from separatrix.plan import Plan, plan_for
 from separatrix.portable.state import from_state, to_evidence, to_state, with_evidence
 from separatrix.published import PublishedScore, ZoneAnswer, no_probabilities
-from separatrix.streaming import Summary, needs_rows
+from separatrix.streaming import Summary
 from separatrix.training import Progress, fit, train
 from separatrix.updating import extend, update
 

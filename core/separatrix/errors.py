@@ -1,6 +1,6 @@
 """What the library raises, and what it merely wants its user to know."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 
@@ -25,6 +25,15 @@ class Notice(NamedTuple):
 
     code: str
     message: str
+
+
+def needs_rows(options: Sequence[str], instead: str = "") -> SeparatrixError:
+    cure = f"Use {instead}" if instead else "Leave it out"
+    return SeparatrixError(
+        "needs_all_rows",
+        f"{', '.join(options)} needs every row in memory, and these are too many. "
+        f"{cure}, or train on a sample.",
+    )
 
 
 def listed(items: Iterable[object], most: int = 10) -> str:

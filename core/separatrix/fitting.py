@@ -33,11 +33,13 @@ class Fitted(NamedTuple):
 
 def fit_pipeline(sample: Sample, plan: Plan, earlier: Choice | None = None) -> Fitted:
     """Learn the steps, choose a recipe unless an `earlier` choice serves, and fit its head."""
-    shared = prepare(sample, specs := plan.shared_steps)
+    shared, fixed = prepare(sample, specs := plan.shared_steps), plan.options.temperature
     if earlier and (method := earlier.recipe.method.for_fold(shared.sample)):
         choice = earlier._replace(recipe=earlier.recipe._replace(method=method))
     else:
-        choice = choose(sample, plan.recipes(shared.sample), plan.options.calibration)
+        calibration = "off" if fixed else plan.options.calibration
+        choice = choose(sample, plan.recipes(shared.sample), calibration)
+        choice = choice._replace(temperature=fixed or choice.temperature)
     prepared = extended(shared, choice.recipe.steps[len(specs) :])
     usable = prepared.sample.without_empty_classes()
     head, moments = choice.recipe.method.fit(usable), usable.observed.moments

@@ -12,7 +12,7 @@ from separatrix.answer import Answer
 from separatrix.data.arrays import Floats, RowNumbers, Rows, as_rows
 from separatrix.data.dataset import Dataset, numbered
 from separatrix.data.moments import Moments
-from separatrix.data.plain import plain, whole
+from separatrix.data.plain import plain, read_only, whole
 from separatrix.decision.prevalence import (
     Prevalence,
     atypical_rows,
@@ -47,6 +47,10 @@ class Model:
     validation: Validation | None = None
     diagnostics: dict[str, Any] | None = None
     """What the analysis needs of the rows themselves."""
+
+    def __post_init__(self) -> None:
+        for name in "labels", "held_out_distances":
+            object.__setattr__(self, name, read_only(getattr(self, name)))
 
     @cached_property
     def classes(self) -> tuple[str, ...]:
@@ -116,10 +120,13 @@ class Model:
         return replace(estimate, warnings=warnings)
 
     def with_defaults(self, /, **options: Any) -> Model:
-        """The same model, with other default `DecisionOptions`."""
-        rule = self.rule.override(options)
-        rule.as_defaults()
-        return replace(self, rule=rule)
+        """The same model, with other default `DecisionOptions`, and validated under those."""
+        if not options:
+            return self
+        rule = self.rule.stored(options)
+        return replace(
+            self, rule=rule, validation=self.validation and self.validation.restated(rule)
+        )
 
     def rehearse(self) -> None:
         """Score one row under the default options, so that a model that cannot is refused."""

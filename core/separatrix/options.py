@@ -64,6 +64,9 @@ class TrainingOptions:
     calibration: Literal["auto", "on", "off"] = option(
         "auto", "Fit a temperature. `auto` does where the fit was tuned and it clearly helps."
     )
+    temperature: float | None = option(
+        None, "Divide log-likelihoods by this, instead of fitting a temperature.", 1e-3, 1e15
+    )
     bootstrap: int = option(0, "Replicates for intervals on canonical coefficients.", 0)
     missing: Literal["chained", "knn", "drop", "error"] = option(
         "chained", "What to do with missing values in training."

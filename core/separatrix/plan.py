@@ -164,6 +164,10 @@ def _refuse_conflicts(options: TrainingOptions) -> None:
         "A feature would enter and leave for ever. Give a p_to_remove of at least p_to_enter.",
     )
     _refuse_if(
+        options.calibration == "off" and options.temperature not in (None, 1),
+        "calibration=off leaves the temperature at 1. Give only one of the two.",
+    )
+    _refuse_if(
         0 < options.bootstrap < 20,
         "So few bootstrap replicates give no interval. Ask for 20 or more; 2000 is usual.",
     )

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from separatrix.answer import decided_labels
 from separatrix.data.arrays import Floats, Ints, RowNumbers, dense, numbers_of
-from separatrix.data.plain import plain
+from separatrix.data.plain import plain, read_only
 from separatrix.decision.rule import ABSTAINED, checked_outputs
 from separatrix.errors import Notice, SeparatrixError, listed
 from separatrix.model import rows_for
@@ -43,7 +43,7 @@ class PublishedScore:
 
     @cached_property
     def labels(self) -> NDArray[Any]:
-        return np.array(self.classes, dtype=object)
+        return read_only(np.array(self.classes, dtype=object))
 
     def predict(self, x: Any, *, row_numbers: RowNumbers = None, **options: Any) -> ZoneAnswer:
         outputs = checked_outputs(options.pop("outputs", None) or OUTPUTS)

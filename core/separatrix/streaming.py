@@ -13,7 +13,7 @@ from separatrix.data.labels import in_class_order
 from separatrix.data.moments import Moments, class_scatter_is_affordable, merge
 from separatrix.data.reservoir import Draw, Reservoir
 from separatrix.data.sample import Scheme
-from separatrix.errors import SeparatrixError
+from separatrix.errors import SeparatrixError, needs_rows
 from separatrix.plan import Plan
 from separatrix.steps.impute import without_gaps
 
@@ -36,6 +36,8 @@ class Summary:
     @classmethod
     def of(cls, data: Dataset, plan: Plan, place: Sequence[int]) -> Self:
         """Summarise one batch. `place` tells it from every other batch, and seeds its draws."""
+        if plan.row_options:
+            raise needs_rows(plan.row_options)
         count, seed, by_class = plan.scheme
         # One random number gives both the part and the key. A group has the same part anywhere.
         numbers = np.random.default_rng([seed, *place]).random(len(data)) * count
@@ -96,15 +98,6 @@ class Summary:
         position = {name: k for k, name in enumerate(classes)}
         positions = np.array([position[name] for name in self.classes])
         return tuple(one.recoded(positions, len(classes)) for one in moments)
-
-
-def needs_rows(options: Sequence[str], instead: str = "") -> SeparatrixError:
-    cure = f"Use {instead}" if instead else "Leave it out"
-    return SeparatrixError(
-        "needs_all_rows",
-        f"{', '.join(options)} needs every row in memory, and these are too many. "
-        f"{cure}, or train on a sample.",
-    )
 
 
 def _complete_rows(draw: Draw, missing: str) -> Draw:

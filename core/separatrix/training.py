@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from separatrix.checks import split_options
-from separatrix.data.arrays import Floats, is_sparse
+from separatrix.data.arrays import LARGEST, Floats, is_sparse
 from separatrix.data.dataset import Dataset
 from separatrix.data.folds import Folds
 from separatrix.data.sample import RowSample, Sample, require_two_classes
 from separatrix.decision.rule import Rule
 from separatrix.diagnostics.rows import diagnose
-from separatrix.errors import SeparatrixError, listed
+from separatrix.errors import SeparatrixError, listed, needs_rows
 from separatrix.fitting import Fitted, fit_pipeline
 from separatrix.model import Model
 from separatrix.plan import Plan, check_shape, resolve
@@ -65,14 +65,14 @@ def train(
 
     progress(0.0, "fitting")
     fitted = fit_pipeline(sample, plan)
-    rule = Rule(classes, _shares(fitted, classes)).override(decision)
+    rule = Rule(classes, _shares(fitted, classes)).stored(decision)
     validation, doubts = validate(
         sample, plan, fitted, rule, lambda share: progress(0.3 + 0.6 * share, "validating")
     )
     progress(0.9, "diagnosing")
     diagnostics, flags = diagnose(plan, fitted)
 
-    return Model(
+    model = Model(
         np.array(classes, dtype=object) if labels is None else labels,
         fitted.pipeline,
         rule,
@@ -83,6 +83,9 @@ def train(
         validation,
         diagnostics,
     )
+    if decision:
+        model.rehearse()
+    return model
 
 
 def _checked_sample(source: Dataset | Folds, plan: Plan, decision: dict[str, Any]) -> Sample:
@@ -90,10 +93,12 @@ def _checked_sample(source: Dataset | Folds, plan: Plan, decision: dict[str, Any
     sample = source if isinstance(source, Folds) else RowSample(source, plan.scheme)
     data, counts = sample.rows, sample.rows.counts
     require_two_classes(counts)
+    if data.is_sample and plan.row_options:
+        raise needs_rows(plan.row_options)
     shape = len(data), len(data.features), int(np.count_nonzero(counts))
     check_shape(plan, *shape, is_sparse(data.x))
     if decision:
-        Rule(data.classes, counts / counts.sum()).override(decision).as_defaults()
+        Rule(data.classes, counts / counts.sum()).stored(decision)
     return Folds.of(sample) if wants_folds(data, plan) else sample
 
 
@@ -113,6 +118,7 @@ def _chosen(fitted: Fitted, validation: Validation | None) -> dict[str, Any]:
     pipeline, scheme = fitted.pipeline, validation.summary if validation else None
     return {**part.settings for part in (*pipeline.steps, pipeline.head)} | {
         "calibration": "off" if pipeline.temperature == 1 else "on",
+        "temperature": None if pipeline.temperature == 1 else pipeline.temperature,
         "validation": scheme["method"] if scheme else "none",
         "folds": scheme and scheme.get("folds"),
         "test_size": scheme and scheme.get("test_size"),
@@ -132,4 +138,4 @@ def _held_out_distances(
         distances = tune(Folds.of(sample), [recipe._replace(method=method)], "off").distances
     if distances is None:
         return None
-    return distances[:: -1 - len(distances) // HELD_OUT_DISTANCES][::-1].copy()
+    return distances[:: -1 - len(distances) // HELD_OUT_DISTANCES][::-1].clip(max=LARGEST**2)

@@ -15,6 +15,7 @@ from separatrix.errors import Notice, SeparatrixError
 from separatrix.model import Model, rows_for
 from separatrix.protocols import Updates
 from separatrix.steps.impute import without_gaps
+from separatrix.steps.outliers import Outliers
 
 
 def update(model: Model, x: Any, labels: Any, *, weights: Any = None) -> Model:
@@ -37,18 +38,18 @@ def extend(model: Model, data: Dataset, labels: NDArray[Any] | None = None) -> M
     known = dict(zip(data.classes, data.classes if labels is None else labels, strict=True))
     known.update(zip(model.classes, model.labels, strict=True))
 
-    added, imputed = _after_steps(model, data.with_classes(classes), positions)
+    added, changed = _after_steps(model, data.with_classes(classes), positions)
     moments = model.moments.updated(added, positions)
     head = pipeline.head.updated(added, positions, moments)
     pipeline = replace(pipeline, head=head, moments=moments)
     rule, changes = _carried_over(model.rule, Rule(classes, moments.shares))
     solver = head.settings.get("solver", options["solver"])
     return Model(
-        np.array([known[name] for name in classes], dtype=object),
+        _in_common_type([known[name] for name in classes], model.labels, labels),
         pipeline,
         rule,
         options | {"validation": "none", "folds": None, "solver": solver},
-        (*dropped, *imputed, *pipeline.notices(classes), *changes),
+        (*dropped, *changed, *pipeline.notices(classes), *changes),
         None if pipeline.geometry.is_textbook else model.held_out_distances,
     )
 
@@ -67,11 +68,28 @@ def _after_steps(model: Model, data: Dataset, positions: Ints) -> tuple[Sample, 
     sample: Sample = RowSample(data, scheme)
     for step in model.pipeline.steps:
         sample = sample.mapped(step)
-    if model.pipeline.imputes:
-        return sample, []
-    known = model.moments.recoded(positions, len(data.classes))
-    rows, notices = without_gaps(sample.rows, "chained", scheme.seed, known)
-    return RowSample(rows, scheme), notices
+    known, notices = model.moments.recoded(positions, len(data.classes)), list[Notice]()
+    if not model.pipeline.imputes:
+        rows, notices = without_gaps(sample.rows, "chained", scheme.seed, known)
+        sample = RowSample(rows, scheme)
+    if model.options["outliers"] != "drop":
+        return sample, notices
+    if model.pipeline.head_features != model.features:
+        raise SeparatrixError(
+            "not_updatable",
+            "outliers=drop judges rows on all their features, whose moments this model no longer "
+            "has after selection, PCA or a kernel. Train on all the rows instead.",
+        )
+    screened = Outliers("drop", model.method == "qda").fit(sample, known)
+    return screened.sample, [*notices, *screened.notices]
+
+
+def _in_common_type(values: list[Any], old: NDArray[Any], new: NDArray[Any] | None) -> NDArray[Any]:
+    """Labels keep their type, unless a new class has one of another kind."""
+    if len(values) == len(old):
+        return old
+    is_alike = new is not None and new.dtype.kind == old.dtype.kind
+    return np.array(values, np.result_type(old, new) if is_alike else object)
 
 
 def _carried_over(old: Rule, new: Rule) -> tuple[Rule, list[Notice]]:

@@ -37,6 +37,8 @@ class Moments:
         self.shares = self.counts / (self.total or 1)
         self.centre = self.shares @ self.means
         self.within_df = self.total - int(np.count_nonzero(self.counts))
+        for array in self.origin, self.counts, self.means, self.shares, self.centre:
+            array.setflags(write=False)
 
     @property
     def between_rows(self) -> Floats:

@@ -1,4 +1,4 @@
-"""Results as plain data that any JSON encoder accepts."""
+"""Results as plain data, which shares nothing that a caller could change."""
 
 import math
 from numbers import Real
@@ -27,6 +27,18 @@ def plain(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]
     return value.item() if isinstance(value, np.generic) else value
+
+
+def read_only(value: Any) -> Any:
+    """A copy of any containers, in which each array is a view that cannot be written to."""
+    if isinstance(value, np.ndarray):
+        value = value.view()
+        value.flags.writeable = False
+    elif isinstance(value, dict):
+        return {key: read_only(item) for key, item in value.items()}
+    elif type(value) in (list, tuple):
+        return type(value)(map(read_only, value))
+    return value
 
 
 def whole(counts: Any) -> Any:

@@ -74,7 +74,8 @@ class Reader:
             raise fault
         if positive and not (values > 0).all():
             raise fault
-        return np.ascontiguousarray(values, dtype=np.float64)
+        # Whoever holds an untrusted document may go on to change it.
+        return np.array(values, np.float64, copy=None if self.trusted else True, order="C")
 
     def positions(self, key: str, below: int, count: int | None = None) -> Ints:
         """Whole numbers from 0 to `below` - 1, in rising order."""

@@ -78,6 +78,15 @@ class Rule:
             )
         return _plain(self.options)
 
+    def stored(self, options: Mapping[str, Any]) -> Rule:
+        """`override`, as it will be once written down and read again."""
+        rule = self.override(options)
+        defaults = rule.as_defaults()
+        if "priors" in self.options and isinstance(options.get("priors"), Mapping):
+            # The classes left out took their proportions from priors that are about to go.
+            defaults["priors"] = dict(zip(self.classes, rule.priors[:, 0].tolist(), strict=True))
+        return Rule(self.classes, self.shares).override(defaults) if options else self
+
     def decide(self, discriminant: Floats, posterior: Floats) -> Ints:
         """The position of each row's class, from (K, n) scores; `ABSTAINED` if it is too unsure."""
         if self.costs is not None:
@@ -123,6 +132,7 @@ class Rule:
         self.priors = priors = priors if self.priors_by_row else priors[:, None]
         """(K, 1), or (K, n) by row."""
         self.log_priors = safe_log(priors)
+        priors.setflags(write=False)  # Answers share them.
 
     def _costs(self, given: Any) -> Floats:
         costs = 1 - np.eye(len(self.classes))

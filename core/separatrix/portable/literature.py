@@ -9,6 +9,7 @@ from separatrix.covariance.estimates import Covariances
 from separatrix.data.dataset import numbered
 from separatrix.data.labels import in_class_order
 from separatrix.data.moments import Moments
+from separatrix.data.plain import read_only
 from separatrix.data.reader import Reader
 from separatrix.data.scatter import DenseScatter
 from separatrix.decision.rule import Rule
@@ -81,4 +82,4 @@ def from_published(state: Reader) -> PublishedScore:
         raise state.fault("cutoffs", "in rising order")
     coefficients = np.array([weights.number(name) for name in features])
     intercept = state.number("intercept") if "intercept" in state else 0.0
-    return PublishedScore(features, coefficients, intercept, cutoffs, zones)
+    return PublishedScore(features, read_only(coefficients), intercept, read_only(cutoffs), zones)

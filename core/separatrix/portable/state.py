@@ -1,6 +1,6 @@
 """A model as builtins and arrays, and back. Each part writes and reads its own."""
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from separatrix.checks import split_options
 from separatrix.data.labels import labels_state, restore_labels
 from separatrix.data.moments import Moments
-from separatrix.data.plain import plain
+from separatrix.data.plain import plain, read_only
 from separatrix.data.reader import Reader
 from separatrix.decision.rule import Rule
 from separatrix.errors import Notice, SeparatrixError
@@ -32,7 +32,7 @@ def to_state(model: Model | PublishedScore) -> dict[str, Any]:
     if isinstance(model, PublishedScore):
         return model.card()["options"] | {"zones": list(model.classes)}
     pipeline = model.pipeline
-    return {
+    state = {
         "format": FORMAT,
         "classes": list(model.classes),
         "labels": labels_state(model.labels),
@@ -46,6 +46,7 @@ def to_state(model: Model | PublishedScore) -> dict[str, Any]:
         "held_out_distances": model.held_out_distances,
         "warnings": plain(model.warnings),
     }
+    return read_only(state)
 
 
 def from_state(document: Any, *, trusted: bool = False) -> Model | PublishedScore:
@@ -77,14 +78,13 @@ def to_evidence(model: Model | PublishedScore) -> dict[str, Any]:
         return {}
     validation = model.validation and {
         "summary": model.validation.summary,
-        "held_out": asdict(model.validation.held_out),
-        "fitted": asdict(model.validation.fitted),
+        "held_out": vars(model.validation.held_out),
+        "fitted": vars(model.validation.fitted),
     }
-    return {
-        "validation": validation,
-        "diagnostics": model.diagnostics,
-        "candidates": list(model.candidates),
-    }
+    candidates = list(model.candidates)
+    return read_only(
+        {"validation": validation, "diagnostics": model.diagnostics, "candidates": candidates}
+    )
 
 
 def with_evidence(

@@ -11,9 +11,9 @@ from separatrix.covariance.estimates import Covariances
 from separatrix.data.accumulate import moments_of
 from separatrix.data.arrays import Floats, Ints, blocks, dense, grouped
 from separatrix.data.dataset import Dataset
-from separatrix.data.moments import Moments
+from separatrix.data.moments import Moments, merge
 from separatrix.data.reader import Reader, State
-from separatrix.data.sample import Sample
+from separatrix.data.sample import RowSample, Sample
 from separatrix.errors import Notice, listed
 from separatrix.methods.gaussian.heads import GaussianHead
 from separatrix.methods.gaussian.method import Gaussian
@@ -39,16 +39,22 @@ class Outliers(StepSpec):
     def option(self) -> str:
         return f"outliers={self.action}"
 
-    def fit(self, sample: Sample) -> Prepared:
+    def fit(self, sample: Sample, known: Moments | None = None) -> Prepared:
+        """`known` sums up earlier rows, which inform it too."""
         data = sample.rows
-        screen = OutlierScreen(moments_of(data, self.by_class), float(not self.by_class))
+        moments = moments_of(data, self.by_class)
+        screen = OutlierScreen(
+            merge([known, moments]) if known else moments, float(not self.by_class)
+        )
         if (found := screen.screen(data)) is None:
             message = f"{self.option} was skipped: it needs more rows than features."
             return Prepared(sample, notices=(Notice("outliers_skipped", message),))
         told = tuple(found.notices(data, self.action)), {"outliers": found.summary(data)}
         if self.action == "drop":
             kept = data.take(np.flatnonzero(found.distances <= found.limit))
-            return Prepared(sample.with_rows(kept), (), *told)
+            return Prepared(
+                RowSample(kept, sample.scheme) if known else sample.with_rows(kept), (), *told
+            )
         means = (screen.moments.origin + screen.moments.means)[data.codes]
         pulled_in = replace(data, x=screen.pulled_in(data.x, means, found.distances))
         return Prepared(sample.with_rows(pulled_in), (screen,), *told)

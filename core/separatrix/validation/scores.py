@@ -12,7 +12,7 @@ from separatrix.data.dataset import Dataset, stratified_sample
 KEPT_ROWS, KEPT_CELLS = 20_000, 400_000
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, eq=False)
 class Scores:
     log_likelihoods: Floats
     """(K, m), already divided by the temperature."""

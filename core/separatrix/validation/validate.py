@@ -1,7 +1,7 @@
 """Validate a fit, keep what is needed to judge it again later, and warn of what was found."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -31,13 +31,13 @@ class Validation:
     fitted: Scores
     """Training rows as the final model scores them, which flatters it."""
 
-    def under(self, rule: Rule) -> results.Validation:
-        """The summary again, with curves and cut-offs, from the kept scores under another rule."""
-        return {
-            **self.summary,
-            **metrics(self.held_out, rule),
-            "resubstitution": _resubstitution(self.fitted, rule),
-        }
+    def under(self, rule: Rule, with_curves: bool = True) -> results.Validation:
+        """The summary again, from the kept scores under another rule."""
+        found = metrics(self.held_out, rule, with_curves=with_curves)
+        return {**self.summary, **found, "resubstitution": _resubstitution(self.fitted, rule)}
+
+    def restated(self, rule: Rule) -> Validation:
+        return replace(self, summary=self.under(rule, with_curves=False))
 
 
 def validate(

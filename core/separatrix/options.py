@@ -13,6 +13,7 @@ Output = Literal[
     "typicality",
     "expected_cost",
     "contributions",
+    "confidence",
 ]
 
 
@@ -68,6 +69,9 @@ class TrainingOptions:
         None, "Divide log-likelihoods by this, instead of fitting a temperature.", 1e-3, 1e15
     )
     bootstrap: int = option(0, "Replicates for intervals on canonical coefficients.", 0)
+    weight_kind: Literal["frequency", "relative"] | None = option(
+        None, "Whether weights count rows. By default whole numbers do, and others are relative."
+    )
     missing: Literal["chained", "knn", "drop", "error"] = option(
         "chained", "What to do with missing values in training."
     )
@@ -105,6 +109,9 @@ class DecisionOptions:
     )
     min_typicality: float | None = option(
         None, "Abstain when the row's typicality of the decided class is below this.", 0, 1
+    )
+    out_of_range: Literal["abstain", "score"] | None = option(
+        None, "For a row absurdly far beyond what training saw; `abstain` by default."
     )
     outputs: list[Output] | None = option(
         None, "What to answer with; by default class, posterior, discriminant and canonical."

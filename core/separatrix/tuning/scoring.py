@@ -19,6 +19,7 @@ INNER_FOLDS = 5
 SCORE_CELLS = 2**21
 """Recipes times classes times held-out rows."""
 LEAST_ROWS, MOST_ROWS = 400, 10_000
+MOST_ROWS_WITH_GAPS = 2_100
 
 
 class GridScores(NamedTuple):
@@ -37,13 +38,15 @@ class GridScores(NamedTuple):
 def held_out_scores(folds: Folds, recipes: Sequence[Recipe]) -> GridScores | None:
     classes = len(folds.deal.rows.classes)
     limit = max(LEAST_ROWS, min(MOST_ROWS, SCORE_CELLS // (len(recipes) * classes)))
+    if has_gaps(some := folds.deal.rows.x[:: 1 + len(folds.deal.rows) // 1000]):
+        limit = min(limit, int(MOST_ROWS_WITH_GAPS / np.isnan(some).any(axis=1).mean()))
     for most in filter(None, (spec.tuning_rows for spec in recipes[0].steps)):
         folds = folds.thinned(max(most, 5 * classes))
     parts = []
     for training, test in folds.splits(INNER_FOLDS, limit):
         # These few rows may support no model, while the other folds do.
         with suppress(SeparatrixError, np.linalg.LinAlgError):
-            parts.append(_score_fold(training, recipes, _mostly_complete(test)))
+            parts.append(_score_fold(training, recipes, test))
     if not any(len(part[2]) for part in parts):
         return None
     scores, distances, codes, weights = (
@@ -52,14 +55,6 @@ def held_out_scores(folds: Folds, recipes: Sequence[Recipe]) -> GridScores | Non
     usable, counts = np.flatnonzero(~np.isnan(scores).any(axis=(1, 2))), folds.deal.rows.counts
     found = scores[usable], distances[usable], codes, weights, counts / counts.sum()
     return GridScores(usable.tolist(), *found) if len(usable) else None
-
-
-def _mostly_complete(test: Dataset) -> Dataset:
-    """The complete rows, if they are most: a grid cannot integrate gaps out, only fill them."""
-    if not has_gaps(test.x):
-        return test
-    complete = np.flatnonzero(~np.isnan(test.x).any(axis=1))
-    return test.take(complete) if len(complete) >= len(test) / 2 else test
 
 
 @np.errstate(over="ignore", invalid="ignore")

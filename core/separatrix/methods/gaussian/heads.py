@@ -52,6 +52,9 @@ class GaussianHead(Head, HasGeometry, Contributes, Updates, LeavesOneOut):
         """Squared Mahalanobis distances (K, n), over the features that each row has."""
 
     @abstractmethod
+    def _lengths(self, offsets: Floats) -> Floats: ...
+
+    @abstractmethod
     def _marginal_likelihoods(self, offsets: Floats, log_dets: Floats) -> Floats: ...
 
     @property
@@ -112,6 +115,12 @@ class GaussianHead(Head, HasGeometry, Contributes, Updates, LeavesOneOut):
         """`scores` with missing values integrated out; canonical scores are their expectations."""
         log_likelihoods, expected = self._marginal(x)
         return np.vstack([log_likelihoods, self.axes.scaling @ expected.T])
+
+    def marginal_fit(self, x: Floats) -> tuple[Floats, Floats]:
+        """Log-likelihoods and squared distances, (K, n) each, over the values that rows have."""
+        offsets, log_dets = self.offsets(x)
+        lengths = self._lengths(offsets)
+        return -(log_dets + lengths) / 2, lengths
 
     def filled(self, x: Floats) -> Floats:
         """Rows with each gap replaced by its expectation, whatever the class."""

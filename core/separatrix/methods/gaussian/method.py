@@ -19,7 +19,7 @@ from separatrix.errors import SeparatrixError
 from separatrix.methods.gaussian import grid
 from separatrix.methods.gaussian.canonical import canonical_axes, reduced_rank
 from separatrix.methods.gaussian.heads import GaussianHead, LinearHead, QuadraticHead
-from separatrix.methods.gaussian.sweep import sweep
+from separatrix.methods.gaussian.sweep import integrate_gaps, sweep
 from separatrix.options import TrainingOptions
 from separatrix.protocols import Method, Settings
 
@@ -121,9 +121,12 @@ class Gaussian(Method):
     @classmethod
     def score_grid(cls, grid: Sequence[Self], sample: Sample, x: Rows) -> tuple[Floats, Floats]:
         covariances = Covariances.of(sample, grid[0].divisor, grid[0].target)
-        if has_gaps(x):
-            x = rough_lda(sample.moments).filled(dense(x))
-        return sweep(covariances, x, [one._with_intensity(sample)._direct() for one in grid])
+        methods = [one._with_intensity(sample)._direct() for one in grid]
+        if not has_gaps(x):
+            return sweep(covariances, x, methods)
+        found = sweep(covariances, rough_lda(sample.moments).filled(dense(x)), methods)
+        integrate_gaps(covariances, dense(x), methods, *found)
+        return found
 
     @classmethod
     def restore(cls, state: Reader, moments: Moments) -> GaussianHead:

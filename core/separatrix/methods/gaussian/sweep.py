@@ -14,6 +14,9 @@ from separatrix.errors import SeparatrixError
 if TYPE_CHECKING:
     from separatrix.methods.gaussian.method import Gaussian
 
+GAP_WORK = 2e9
+"""Multiplications for the rows with gaps in one fold."""
+
 
 def sweep(covariances: Covariances, x: Rows, grid: Sequence[Gaussian]) -> tuple[Floats, Floats]:
     """Log-likelihoods, up to a constant for each row, and distances: both (C, K, m).
@@ -40,6 +43,23 @@ def sweep(covariances: Covariances, x: Rows, grid: Sequence[Gaussian]) -> tuple[
     if grid[0].components:
         return _one_by_one(covariances, x, grid), distances
     return -(distances + log_dets[:, :, None]) / 2, distances
+
+
+def integrate_gaps(
+    covariances: Covariances, x: Floats, grid: Sequence[Gaussian], scores: Floats, distances: Floats
+) -> None:
+    """Score rows with gaps again, as the model will. If that is too dear, only the emptiest."""
+    moments, width = covariances.moments, len(covariances.kept)
+    gaps = np.isnan(x[:, covariances.kept]).sum(axis=1)
+    side = min(width, moments.total)
+    most = GAP_WORK / (len(grid) * len(moments.counts) * side * (width + side))
+    rows = np.argsort(-gaps, kind="stable")[: int(most)]
+    rows = rows[gaps[rows] > 0]
+    for c, method in enumerate(grid if len(rows) else ()):
+        with suppress(SeparatrixError):
+            head = method.estimate(covariances)
+            scores[c][:, rows], partial = head.marginal_fit(x[rows])
+            distances[c][:, rows] = partial * (width / (width - gaps[rows]).clip(min=1))
 
 
 def _sweep(scaled: Scaled, centred: Floats, means: Floats, grid: Floats) -> tuple[Floats, Floats]:

@@ -70,13 +70,15 @@ def predictive_values(analysis: Part, validation: Part) -> Blocks:
             axes.plot(curve["prevalence"], curve[rate], line, color=style(k)["color"], lw=1.4)
             _mark(axes, validation["prevalence"][name], validation["per_class"][name][rate], k)
         limits = validation["per_class"][name]["intervals"]["ppv"]
-        if None not in limits:
+        if None not in limits and len(shown) > 1:  # Several bands would hide one another.
+            axes.vlines(validation["prevalence"][name], *limits, color=style(k)["color"], lw=1)
+        elif None not in limits:
             band = _at_prevalences(limits, validation["prevalence"][name], curve["prevalence"])
             axes.fill_between(curve["prevalence"], *band, color=style(k)["color"], alpha=0.12, lw=0)
     note = (
         "How often a decision for the class (PPV) or against it (NPV) would be right at each "
-        f"prevalence, with the cut-off held fixed. Marks are the prevalence in force, and bands "
-        f"carry the PPV's 95% interval from there.{cut}"
+        f"prevalence, with the cut-off held fixed. Marks are the prevalence in force, with the "
+        f"PPV's 95% interval as a bar or a band.{cut}"
     )
     keys = class_keys(analysis["classes"], shown)
     yield Plot("PPV and NPV against prevalence", as_svg(axes, "predictive"), note, keys)

@@ -1,6 +1,7 @@
 """Numbers and names as a reader expects them. None is a figure that is undefined."""
 
 import math
+import re
 from collections.abc import Callable, Sequence
 from string import ascii_uppercase
 from typing import Any
@@ -9,6 +10,8 @@ Part = dict[str, Any]
 Format = Callable[[Any], str]
 
 UNDEFINED, MINUS = "\N{EN DASH}", "\N{MINUS SIGN}"
+TIE = 1e-11
+"""Rounds an exact half up, whichever side of it floating point has left the value."""
 NAME_LENGTH, TAG_LENGTH = 60, 3
 OPENS, CLOSES = "\N{FIRST STRONG ISOLATE}", "\N{POP DIRECTIONAL ISOLATE}"
 METHODS = {
@@ -46,7 +49,7 @@ def percent(share: float | None) -> str:
         return UNDEFINED
     if 1e-12 < share < 0.001:
         return f"{100 * share:.2g}%"
-    return ">99.9%" if 0.9995 <= share < 1 - 1e-12 else f"{share:.1%}"
+    return ">99.9%" if 0.9995 <= share < 1 - 1e-12 else f"{share + TIE:.1%}"
 
 
 def p_value(p: float | None) -> str:
@@ -77,6 +80,8 @@ def short(name: str) -> str:
 
 def named(name: str) -> str:
     """A user's name within a sentence, between the marks that isolate its writing direction."""
+    if re.fullmatch(r"[-+]?[\d.]+", name):  # Or it would read as a figure.
+        name = f"“{name}”"
     return OPENS + short(name).replace(OPENS, "").replace(CLOSES, "") + CLOSES
 
 

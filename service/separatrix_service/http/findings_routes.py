@@ -1,18 +1,20 @@
 """Parts of the report as data, for pages and programs that set them out in their own way."""
 
-from typing import Any, TypedDict
+from typing import Any, TypedDict, cast
 
 from fastapi import Response
 
 from separatrix import Model, SeparatrixError
-from separatrix_service import scoring
+from separatrix.results import Card, ClassRates, Message
 from separatrix_service.http.access import Right
-from separatrix_service.http.dependencies import Given, StoreDep, VersionDep
+from separatrix_service.http.dependencies import Given, VersionDep
 from separatrix_service.http.replies import json_response
 from separatrix_service.http.routes import Routes
 from separatrix_service.options import ANALYSIS, NoOptions
 from separatrix_service.report import features, findings, outcomes
+from separatrix_service.report.blocks import is_absent
 from separatrix_service.tables import Format, write_table
+lazy from separatrix.analysis import analyse, validation_under
 
 routes = Routes("Evidence", refusals=(404, 409))
 
@@ -27,7 +29,7 @@ class Findings(TypedDict):
 
     rule: str
     findings: list[Sentence]
-    warnings: list[dict[str, str]]
+    warnings: list[Message]
     caveats: list[str]
 
 
@@ -37,17 +39,14 @@ class Outcomes(TypedDict):
     priors: dict[str, float]
     prevalence: dict[str, float]
     class_of_interest: str
-    per_class: dict[str, dict[str, Any]]
+    per_class: dict[str, ClassRates]
     counts: dict[str, outcomes.Counts]
 
 
 @routes.declare("GET /v1/models/{ref}/findings", Right.FULL, ANALYSIS, answer=Findings)
-def read_findings(version: VersionDep, given: Given[NoOptions], store: StoreDep) -> Response:
+def read_findings(version: VersionDep, given: Given[NoOptions]) -> Response:
     """The report's opening, in plain words, under any decision options."""
-    card, study = (
-        store.card(f"{version.name}@{version.number}"),
-        scoring.analysis(version, given.core),
-    )
+    card, study = cast(Card, version.card()), analyse(version.gaussian("findings"), **given.core)
     found = findings.findings(card, study)
     return json_response(
         Findings(
@@ -62,8 +61,8 @@ def read_findings(version: VersionDep, given: Given[NoOptions], store: StoreDep)
 @routes.declare("GET /v1/models/{ref}/outcomes", Right.FULL, ANALYSIS, answer=Outcomes)
 def read_outcomes(version: VersionDep, given: Given[NoOptions]) -> Response:
     """Each class's held-out rates, and counts of 1,000 people, under any decision options."""
-    study = scoring.analysis(version, given.core)
-    if "error" in (held := study["validation"]):
+    study = validation_under(version.gaussian("outcomes"), **given.core)
+    if is_absent(held := study["validation"]):
         raise SeparatrixError("not_validated", held["error"])
     return json_response(
         Outcomes(
@@ -82,8 +81,8 @@ def read_outcomes(version: VersionDep, given: Given[NoOptions]) -> Response:
 def read_coefficients(version: VersionDep, given: Given[NoOptions]) -> Response:
     """Every feature's classification functions and canonical coefficients, as CSV."""
     has_study = isinstance(version.model, Model) or given.core
-    study = scoring.analysis(version, given.core) if has_study else None
-    if not (columns := features.coefficients(version.card(), study)):
+    study = analyse(version.gaussian("decision options"), **given.core) if has_study else None
+    if not (columns := features.coefficients(cast(Card, version.card()), study)):
         raise SeparatrixError(
             "no_coefficients", "This model has no coefficients by feature. Train with method=lda."
         )

@@ -1,11 +1,12 @@
 """The checks of assumptions: a verdict on each, and the figures behind it."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
+from separatrix.results import Analysis, Card, Check, Collinearity, Vif
 from separatrix_service.report.blocks import Blocks, Column, picked, ranked, table
-from separatrix_service.report.formats import Part, count, fixed, number, p_value
+from separatrix_service.report.formats import count, fixed, number, p_value
 
-CHECKS = {
+CHECKS: dict[Literal["box_m", "mardia", "vif", "collinearity", "outliers"], str] = {
     "box_m": "Equal covariances (Box's M)",
     "mardia": "Normality (Mardia)",
     "vif": "Collinearity (VIF)",
@@ -22,10 +23,10 @@ class Verdict(NamedTuple):
     remedy: str = ""
 
 
-def verdicts(card: Part, analysis: Part) -> list[Verdict]:
+def verdicts(card: Card, analysis: Analysis) -> list[Verdict]:
     found = []
     for key, check in CHECKS.items():
-        part = analysis[key]
+        part: Check = analysis[key]
         if "error" in part:
             found.append(Verdict(check, "untested", part["error"]))
         elif part["passed"]:
@@ -38,7 +39,7 @@ def verdicts(card: Part, analysis: Part) -> list[Verdict]:
     return found
 
 
-def evidence(analysis: Part) -> Blocks:
+def evidence(analysis: Analysis) -> Blocks:
     """A part with an error may still hold the figures of the classes that allow them."""
     if "log_determinants" in (box := analysis["box_m"]):
         columns = [
@@ -81,7 +82,7 @@ def evidence(analysis: Part) -> Blocks:
         yield table("Outlying rows", columns, note)
 
 
-def _collinearity(features: list[str], vif: Part, found: Part) -> Blocks:
+def _collinearity(features: list[str], vif: Vif, found: Collinearity) -> Blocks:
     indices = found["condition_indices"]
     weakest = zip(indices[::-1], found["variance_proportions"][::-1][:DIMENSIONS], strict=False)
     columns = [Column("Feature", features), Column("VIF", vif["values"], fixed)]

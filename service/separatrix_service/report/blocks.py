@@ -1,14 +1,20 @@
 """What a report is made of: tables, figures, and the reasons why one is absent."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import wraps
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeIs
 
-from separatrix_service.report.formats import Format, Part
+from separatrix import results
+from separatrix_service.report.formats import Format
 
 ROWS, COLUMNS = 40, 8
 """What fits a printed page."""
+
+
+class StoredCard(results.Card):
+    name: str
+    version: int
 
 
 class Column(NamedTuple):
@@ -68,6 +74,7 @@ class Download:
 
 Block = Table | Plot | Absent | Download
 Blocks = Iterator[Block]
+Record = Mapping[str, Any]
 
 
 def table(
@@ -92,18 +99,22 @@ def table(
     return Table(title, [column.heading for column in visible], rows, labels, note.strip())
 
 
-def picked(records: Iterable[Part], *fields: tuple[str, str, Format | None]) -> list[Column]:
+def picked(records: Iterable[Record], *fields: tuple[str, str, Format | None]) -> list[Column]:
     """A column for each (heading, key, format). A record may lack a key."""
     rows = list(records)
     return [Column(heading, [row.get(key) for row in rows], form) for heading, key, form in fields]
 
 
-def needs(key: str, title: str) -> Callable[[Callable[..., Blocks]], Callable[[Part], Blocks]]:
+def is_absent(part: object) -> TypeIs[results.Absent]:
+    return isinstance(part, dict) and "error" in part
+
+
+def needs(key: str, title: str) -> Callable[[Callable[..., Blocks]], Callable[[Record], Blocks]]:
     """Pass on the analysis and one part of it, or else give the reason that the part holds."""
 
-    def decorate(build: Callable[..., Blocks]) -> Callable[[Part], Blocks]:
+    def decorate(build: Callable[..., Blocks]) -> Callable[[Record], Blocks]:
         @wraps(build)
-        def guarded(analysis: Part) -> Blocks:
+        def guarded(analysis: Record) -> Blocks:
             if "error" in analysis[key]:
                 yield Absent(title, analysis[key]["error"])
             else:

@@ -1,8 +1,8 @@
 """What goes into a report, and in which order."""
 
 from itertools import chain
-from typing import Any
 
+from separatrix.results import Analysis
 from separatrix_service.report import (
     assumption_tables,
     curves,
@@ -13,12 +13,17 @@ from separatrix_service.report import (
 )
 from separatrix_service.report import study_tables as study
 from separatrix_service.report import validation_tables as validation
-from separatrix_service.report.blocks import ROWS, arranged
-from separatrix_service.report.formats import NAME_LENGTH, Part
+from separatrix_service.report.blocks import ROWS, StoredCard, arranged
+from separatrix_service.report.formats import NAME_LENGTH
 from separatrix_service.report.outcomes import has_priors
+from separatrix_service.report.page import render
 
 
-def contents(card: Part, analysis: Part) -> dict[str, Any]:
+def render_report(card: StoredCard, analysis: Analysis | None) -> str:
+    """One self-contained page. A published score has no analysis."""
+    if analysis is None:
+        tables = [*model_tables.published(card), *features.download(card, None)]
+        return render("published.html", card=card, tables=tables)
     sections = {
         "separation": chain(
             maps.canonical_map(analysis),
@@ -54,7 +59,7 @@ def contents(card: Part, analysis: Part) -> dict[str, Any]:
         ),
     }
     names = chain(card["classes"], card["features"])
-    return {
+    parts = {
         "sections": {name: arranged(blocks) for name, blocks in sections.items()},
         "verdicts": assumption_tables.verdicts(card, analysis),
         "rule": findings.rule_of(analysis),
@@ -63,3 +68,4 @@ def contents(card: Part, analysis: Part) -> dict[str, Any]:
         "leading": features.leading(analysis),
         "long_names": [name for name in names if len(name) > NAME_LENGTH][:ROWS],
     }
+    return render("report.html", card=card, analysis=analysis, **parts)

@@ -4,22 +4,23 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from separatrix_service.report.blocks import Absent, Blocks, Plot, needs
+from separatrix.results import Analysis, Metrics, StudiedValidation
+from separatrix_service.report.blocks import Absent, Blocks, Plot, Record, needs
 from separatrix_service.report.canvas import GUIDE, INK, as_svg, class_keys, new_axes, style
-from separatrix_service.report.formats import Part, fixed, percent
+from separatrix_service.report.formats import fixed, percent
 from separatrix_service.report.outcomes import class_of_interest
 
 CURVES = 5
 
 
 @needs("validation", "ROC curve")
-def roc(analysis: Part, validation: Part) -> Blocks:
+def roc(analysis: Analysis, validation: StudiedValidation) -> Blocks:
     if not validation.get("roc"):
-        yield Absent("ROC curve", _why_no_curves(analysis))
+        yield Absent("ROC curve", _why_no_curves(validation))
         return
     axes = _unit_square("False positive rate (1 \N{MINUS SIGN} specificity)", "Sensitivity")
     axes.plot([0, 1], [0, 1], **GUIDE)
-    shown, cut = _curve_classes(analysis)
+    shown, cut = _curve_classes(analysis, validation)
     for k in shown:
         name = analysis["classes"][k]
         curve, rates = validation["roc"][name], validation["per_class"][name]
@@ -36,9 +37,9 @@ def roc(analysis: Part, validation: Part) -> Blocks:
 
 
 @needs("validation", "Calibration")
-def calibration(analysis: Part, validation: Part) -> Blocks:
+def calibration(analysis: Analysis, validation: StudiedValidation) -> Blocks:
     if (curve := validation.get("calibration")) is None:
-        yield Absent("Calibration", _why_no_curves(analysis))
+        yield Absent("Calibration", _why_no_curves(validation))
         return
     is_binary = curve["class"] is not None
     whose = "this class" if is_binary else "the likeliest class"
@@ -57,16 +58,17 @@ def calibration(analysis: Part, validation: Part) -> Blocks:
 
 
 @needs("validation", "Predictive values")
-def predictive_values(analysis: Part, validation: Part) -> Blocks:
+def predictive_values(analysis: Analysis, validation: StudiedValidation) -> Blocks:
     if not validation["predictive_values"]:
-        yield Absent("Predictive values", _why_no_curves(analysis))
+        yield Absent("Predictive values", _why_no_curves(validation))
         return
     axes = _unit_square("Prevalence of the class", "PPV (solid) and NPV (dashed)")
-    shown, cut = _curve_classes(analysis)
+    shown, cut = _curve_classes(analysis, validation)
     for k in shown:
         name = analysis["classes"][k]
         curve = validation["predictive_values"][name]
-        for rate, line in (("ppv", "-"), ("npv", "--")):
+        for rate in ("ppv", "npv"):
+            line = "-" if rate == "ppv" else "--"
             axes.plot(curve["prevalence"], curve[rate], line, color=style(k)["color"], lw=1.4)
             _mark(axes, validation["prevalence"][name], validation["per_class"][name][rate], k)
         limits = validation["per_class"][name]["intervals"]["ppv"]
@@ -84,7 +86,7 @@ def predictive_values(analysis: Part, validation: Part) -> Blocks:
     yield Plot("PPV and NPV against prevalence", as_svg(axes, "predictive"), note, keys)
 
 
-def decision_curve(evaluation: Part) -> Blocks:
+def decision_curve(evaluation: Record) -> Blocks:
     if not (curve := evaluation.get("net_benefit")):
         yield Absent("Decision curve", "This needs a model of two classes, and rows of both.")
         return
@@ -112,9 +114,9 @@ def _at_prevalences(limits: list[float], prevalence: float, others: list[float])
     return right / (right + (1 - values) * (1 - shares) / (1 - prevalence))
 
 
-def _curve_classes(analysis: Part) -> tuple[list[int], str]:
+def _curve_classes(analysis: Analysis, validation: Metrics) -> tuple[list[int], str]:
     """Which classes to draw, and a sentence on any that were left out."""
-    classes, validation = analysis["classes"], analysis["validation"]
+    classes = analysis["classes"]
     drawable = [k for k, name in enumerate(classes) if name in validation["roc"]]
     if len(classes) == 2:  # One curve mirrors the other.
         return [classes.index(class_of_interest(validation, analysis["decision"]))], ""
@@ -125,8 +127,8 @@ def _curve_classes(analysis: Part) -> tuple[list[int], str]:
     return sorted(drawable[:CURVES]), cut
 
 
-def _why_no_curves(analysis: Part) -> str:
-    if sum(bool(share) for share in analysis["validation"]["prevalence"].values()) < 2:
+def _why_no_curves(validation: Metrics) -> str:
+    if sum(bool(share) for share in validation["prevalence"].values()) < 2:
         return "This needs two classes that have rows to judge and a prior above zero."
     return "There are too many classes for a curve of each; the tables give their rates."
 

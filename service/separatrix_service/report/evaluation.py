@@ -4,26 +4,22 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import Any
 
+from separatrix.results import Card, Evaluation
 from separatrix_service.report import curves, model_tables
 from separatrix_service.report import validation_tables as validation
-from separatrix_service.report.blocks import Blocks, Column, arranged, table
+from separatrix_service.report.blocks import Blocks, Column, Record, arranged, table
 from separatrix_service.report.findings import Finding, performance, rule
-from separatrix_service.report.formats import (
-    Format,
-    Part,
-    counted,
-    fixed,
-    named,
-    percent,
-    span,
-)
+from separatrix_service.report.formats import Format, counted, fixed, named, percent, span
+from separatrix_service.report.page import render
 
 CALIBRATION = {"calibration_slope": ("Slope", 1), "calibration_intercept": ("Intercept", 0)}
 """Each figure's heading, and its value where posteriors are honest."""
 
 
-def contents(evaluation: Part, decision: Part) -> dict[str, Any]:
-    study = {"classes": evaluation["classes"], "decision": decision, "validation": evaluation}
+def render_evaluation(card: Card, evaluation: Record, decision: Record) -> str:
+    """`decision` holds the options that were in force."""
+    classes = evaluation["classes"]
+    study: Record = {"classes": classes, "decision": decision, "validation": evaluation}
     sections = {
         "Discrimination": chain(
             validation.confusion(study),
@@ -37,16 +33,17 @@ def contents(evaluation: Part, decision: Part) -> dict[str, Any]:
         "Usefulness": curves.decision_curve(evaluation),
         "Comparison": _comparison_table(evaluation),
     }
-    return {
+    parts = {
         "rule": rule(evaluation["prevalence"], decision),
-        "findings": findings(evaluation, decision),
+        "findings": findings(study["validation"], decision),
         "warnings": evaluation["warnings"],
         "caveats": [],
         "sections": {title: arranged(blocks) for title, blocks in sections.items()},
     }
+    return render("evaluation.html", card=card, **parts)
 
 
-def findings(evaluation: Part, decision: Part) -> list[Finding]:
+def findings(evaluation: Evaluation, decision: Record) -> list[Finding]:
     rows = counted(evaluation["rows"], "row")
     return [
         *performance(evaluation, decision, "these rows", rows),
@@ -55,7 +52,7 @@ def findings(evaluation: Part, decision: Part) -> list[Finding]:
     ]
 
 
-def _calibration(evaluation: Part) -> Iterator[Finding]:
+def _calibration(evaluation: Record) -> Iterator[Finding]:
     slope, intercept = (evaluation["intervals"].get(key) or [None] for key in CALIBRATION)
     if None in (*slope, *intercept):
         return
@@ -75,7 +72,7 @@ def _calibration(evaluation: Part) -> Iterator[Finding]:
     yield Finding(f"Its posteriors {verdict}.", text)
 
 
-def _comparison(evaluation: Part) -> Iterator[Finding]:
+def _comparison(evaluation: Record) -> Iterator[Finding]:
     if not (found := evaluation.get("comparison")):
         return
     loss, other = found["log_loss"], named(found["against"])
@@ -88,7 +85,7 @@ def _comparison(evaluation: Part) -> Iterator[Finding]:
     yield Finding(f"It is {verdict} {other} on these rows.", text)
 
 
-def _calibration_table(evaluation: Part) -> Blocks:
+def _calibration_table(evaluation: Record) -> Blocks:
     if "calibration_slope" not in evaluation:
         return
     limits = [evaluation["intervals"].get(key) or [None] for key in CALIBRATION]
@@ -105,10 +102,10 @@ def _calibration_table(evaluation: Part) -> Blocks:
     yield table("Calibration slope and intercept", columns, note)
 
 
-def _comparison_table(evaluation: Part) -> Blocks:
+def _comparison_table(evaluation: Record) -> Blocks:
     if not (found := evaluation.get("comparison")):
         return
-    measures: dict[str, tuple[Part, Format]] = {
+    measures: dict[str, tuple[Any, Format]] = {
         "Log loss": (found["log_loss"], fixed),
         "Accuracy": (found["accuracy"], lambda share: fixed(share and 100 * share, 1)),
     }

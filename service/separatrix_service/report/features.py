@@ -4,8 +4,17 @@ from urllib.parse import quote
 
 import numpy as np
 
-from separatrix_service.report.blocks import ROWS, Absent, Blocks, Download, ranked
-from separatrix_service.report.formats import Part
+from separatrix.results import Analysis, Card
+from separatrix_service.report.blocks import (
+    ROWS,
+    Absent,
+    Blocks,
+    Download,
+    Record,
+    StoredCard,
+    is_absent,
+    ranked,
+)
 from separatrix_service.tables import Format, write_table
 
 LEADING, SALIENT_LOADING, ARROWS = 3, 0.3, 8
@@ -20,7 +29,7 @@ BY_AXIS = {
 type Columns = dict[str, list[str] | list[float | None]]
 
 
-def leading(analysis: Part) -> list[tuple[str, float]]:
+def leading(analysis: Analysis) -> list[tuple[str, float]]:
     """The one with the largest loading on the first axis, and the next few if they matter."""
     loadings = _loadings(analysis)[:, 0].tolist()
     salient = [j for j in _leading(analysis) if abs(loadings[j]) >= SALIENT_LOADING]
@@ -28,40 +37,38 @@ def leading(analysis: Part) -> list[tuple[str, float]]:
     return [(analysis["features"][j], loadings[j]) for j in chosen if loadings[j]]
 
 
-def arrows(analysis: Part) -> list[int]:
+def arrows(analysis: Analysis) -> list[int]:
     """Those with the longest arrows on the first two axes."""
     return ranked(np.square(_loadings(analysis)).sum(axis=1).tolist())[:ARROWS]
 
 
-def by_strength(analysis: Part) -> list[int]:
+def by_strength(analysis: Analysis) -> list[int]:
     """By univariate F. A perfect separator has none, and comes first."""
-    tests, means = analysis["univariate"], analysis["description"]["means"].values()
-    return ranked(
-        [
-            float("inf") if f is None and len({own[j] for own in means}) > 1 else f
-            for j, f in enumerate(tests["F"])
-        ]
-    )
+    if is_absent(tests := analysis["univariate"]) or is_absent(found := analysis["description"]):
+        return []
+    differ = [len({*means}) > 1 for means in zip(*found["means"].values(), strict=True)]
+    return ranked([np.inf if f is None and differ[j] else f for j, f in enumerate(tests["F"])])
 
 
-def tabled(analysis: Part) -> list[int]:
+def tabled(analysis: Analysis) -> list[int]:
     """The rows of a table that cannot hold all: those named elsewhere, then the strongest."""
     order = by_strength(analysis)
     kept = {*[*dict.fromkeys([*_leading(analysis), *arrows(analysis), *order])][:ROWS]}
     return [j for j in order if j in kept]
 
 
-def coefficients(card: Part, analysis: Part | None) -> Columns:
+def coefficients(card: Card, analysis: Analysis | None) -> Columns:
     """Every coefficient of every feature, and the constants. Empty if the model has none."""
     if analysis is None:
         weights, intercept = card["options"]["coefficients"], card["options"]["intercept"]
         return {"feature": [*weights, "(constant)"], "coefficient": [*weights.values(), intercept]}
     found: Columns = {}
-    functions, axes = analysis["classification_functions"], analysis["canonical"]
-    for name, values in functions.get("coefficients", {}).items():
-        found[f"function.{name}"] = [*values, functions["constants"][name]]
-    if "weights" in (line := analysis["two_class"]):
+    if not is_absent(functions := analysis["classification_functions"]):
+        for name, values in functions["coefficients"].items():
+            found[f"function.{name}"] = [*values, functions["constants"][name]]
+    if not is_absent(line := analysis["two_class"]):
         found["hyperplane"] = [*line["weights"], line["intercept"]]
+    axes: Record = analysis["canonical"]
     for key, kind in BY_AXIS.items():
         for j, values in enumerate(zip(*axes.get(key, ()), strict=True)):
             constant = axes["constants"][j] if kind == "raw" else None
@@ -69,7 +76,7 @@ def coefficients(card: Part, analysis: Part | None) -> Columns:
     return found and {"feature": [*analysis["features"], "(constant)"], **found}
 
 
-def download(card: Part, analysis: Part | None) -> Blocks:
+def download(card: StoredCard, analysis: Analysis | None) -> Blocks:
     """The whole table, inside the page, so that a saved report still has it."""
     title, columns = "All coefficients as CSV", coefficients(card, analysis)
     if sum(map(len, columns.values())) > EMBEDDED_CELLS:
@@ -81,10 +88,11 @@ def download(card: Part, analysis: Part | None) -> Blocks:
         yield Download(title, name, address, len(columns["feature"]) - 1)
 
 
-def _loadings(analysis: Part) -> np.ndarray:
-    rows = [row[:2] for row in analysis["canonical"].get("structure", ())]
+def _loadings(analysis: Analysis) -> np.ndarray:
+    axes = analysis["canonical"]
+    rows = [] if is_absent(axes) else [row[:2] for row in axes.get("structure", ())]
     return np.nan_to_num(np.array(rows, dtype=float)) if rows else np.empty((0, 1))
 
 
-def _leading(analysis: Part) -> list[int]:
+def _leading(analysis: Analysis) -> list[int]:
     return ranked(np.abs(_loadings(analysis)[:, 0]).tolist())[:LEADING]

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from separatrix.results import Analysis, Card, Judgement, Metrics
 from separatrix_service.report.assumption_tables import verdicts
+from separatrix_service.report.blocks import Record, is_absent
 from separatrix_service.report.features import leading
 from separatrix_service.report.formats import (
-    Part,
     apa_p,
     count,
     counted,
@@ -25,9 +26,9 @@ class Finding(NamedTuple):
     text: str
 
 
-def findings(card: Part, analysis: Part) -> list[Finding]:
+def findings(card: Card, analysis: Analysis) -> list[Finding]:
     held = analysis["validation"]
-    if "error" in held:
+    if is_absent(held):
         validated = [Finding("Its accuracy is unknown.", held["error"])]
     else:
         validated = [*performance(held, analysis["decision"], "held-out rows", scheme(held))]
@@ -39,11 +40,12 @@ def findings(card: Part, analysis: Part) -> list[Finding]:
     ]
 
 
-def rule_of(analysis: Part) -> str:
-    return rule(analysis["validation"].get("prevalence", analysis["priors"]), analysis["decision"])
+def rule_of(judged: Judgement) -> str:
+    held = judged["validation"]
+    return rule(judged["priors"] if is_absent(held) else held["prevalence"], judged["decision"])
 
 
-def rule(prevalence: dict[str, float], decision: Part) -> str:
+def rule(prevalence: dict[str, float], decision: Record) -> str:
     """The prevalence and the decision rule, which every figure beside this sentence shares."""
     shares = joined([f"{named(name)} {percent(share)}" for name, share in prevalence.items()])
     if len(prevalence) > 2 and len({round(share, 9) for share in prevalence.values()}) == 1:
@@ -59,7 +61,7 @@ def rule(prevalence: dict[str, float], decision: Part) -> str:
     return f"Figures are at {source}: {shares}. {choice}."
 
 
-def performance(metrics: Part, decision: Part, rows: str, how: str) -> Iterator[Finding]:
+def performance(metrics: Metrics, decision: Record, rows: str, how: str) -> Iterator[Finding]:
     """How the model fared on the `rows` that were judged, and `how` they were."""
     if (accuracy := metrics["accuracy"]) is None:
         yield Finding(f"It abstained on all {rows},", "so its accuracy is unknown.")
@@ -78,7 +80,7 @@ def performance(metrics: Part, decision: Part, rows: str, how: str) -> Iterator[
     yield from _one_class(metrics, class_of_interest(metrics, decision))
 
 
-def _one_class(metrics: Part, label: str) -> Iterator[Finding]:
+def _one_class(metrics: Metrics, label: str) -> Iterator[Finding]:
     if (counts := expected_counts(metrics).get(label)) is None:
         return
     rates, name = metrics["per_class"][label], named(label)
@@ -99,7 +101,7 @@ def _one_class(metrics: Part, label: str) -> Iterator[Finding]:
     yield Finding(f"It finds {percent(rates['sensitivity'])} of the class {name}", text)
 
 
-def _model(card: Part, analysis: Part) -> Finding:
+def _model(card: Card, analysis: Analysis) -> Finding:
     classes, features = analysis["classes"], counted(len(card["features"]), "feature")
     if "selected" in card:
         features += f", of which selection kept {len(card['selected']):,}"
@@ -110,11 +112,11 @@ def _model(card: Part, analysis: Part) -> Finding:
     return Finding("", text)
 
 
-def _separation(card: Part, analysis: Part) -> Finding:
+def _separation(card: Card, analysis: Analysis) -> Finding:
     axes, headline, text = analysis["canonical"], "", ""
-    if "error" in axes:
+    if is_absent(axes):
         return Finding("", axes["error"])
-    if (p := analysis["manova"].get("wilks", {}).get("p")) is not None:
+    if not is_absent(tests := analysis["manova"]) and (p := tests["wilks"]["p"]) is not None:
         headline, text = "The class means do not differ detectably", ""
         if "selected" in card:
             headline = "The test of the class means cannot be taken at face value,"
@@ -134,7 +136,7 @@ def _separation(card: Part, analysis: Part) -> Finding:
     return Finding(headline, text)
 
 
-def _checks(card: Part, analysis: Part) -> Finding:
+def _checks(card: Card, analysis: Analysis) -> Finding:
     every = verdicts(card, analysis)
     tested = [verdict for verdict in every if verdict.outcome != "untested"]
     failed = [verdict.check for verdict in tested if verdict.outcome == "not met"]

@@ -6,7 +6,8 @@ from collections.abc import Callable, Sequence
 from string import ascii_uppercase
 from typing import Any
 
-Part = dict[str, Any]
+from separatrix.results import ValidationScheme
+
 Format = Callable[[Any], str]
 
 UNDEFINED, MINUS = "\N{EN DASH}", "\N{MINUS SIGN}"
@@ -113,7 +114,7 @@ def method(name: str) -> str:
     return METHODS.get(name, f"discriminant analysis ({name})")
 
 
-def scheme(validation: Part) -> str:
+def scheme(validation: ValidationScheme) -> str:
     if validation["method"] == "holdout":
         return f"a holdout of {validation['test_size']:.0%} of the rows"
     kind = "leave-one-out" if validation["method"] == "loo" else f"{validation['folds']}-fold"

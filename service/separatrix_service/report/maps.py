@@ -7,21 +7,22 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Ellipse
 
+from separatrix.results import Analysis, Canonical, Outliers
 from separatrix_service.report import canvas, features
-from separatrix_service.report.blocks import Absent, Blocks, Key, Plot, needs
+from separatrix_service.report.blocks import Absent, Blocks, Key, Plot, Record, is_absent, needs
 from separatrix_service.report.canvas import GUIDE, INK, STYLES, as_svg, new_axes, style
-from separatrix_service.report.formats import Part, count, number, percent, stand_ins
+from separatrix_service.report.formats import count, number, percent, stand_ins
 
 BINS = 36
 NO_ROWS = "This version holds no rows: it was imported, updated or trained with validation=none."
 
 
 @needs("canonical", "Canonical map")
-def canonical_map(analysis: Part, canonical: Part) -> Blocks:
+def canonical_map(analysis: Analysis, canonical: Canonical) -> Blocks:
     yield _histograms(analysis) if len(canonical["axes"]) == 1 else _plane(analysis)
 
 
-def _plane(analysis: Part) -> Plot:
+def _plane(analysis: Analysis) -> Plot:
     found, classes = analysis["map"], analysis["classes"]
     is_wide, drawn = len(classes) > 12, range(min(len(classes), STYLES))
     axes = new_axes(*_axis_labels(analysis), is_wide)
@@ -54,7 +55,7 @@ def _plane(analysis: Part) -> Plot:
     return Plot("Canonical map", as_svg(axes, "map"), note, keys, is_wide)
 
 
-def _histograms(analysis: Part) -> Plot:
+def _histograms(analysis: Analysis) -> Plot:
     found, classes = analysis["map"], analysis["classes"]
     axes = new_axes("Score on LD1", "Density within the class")
     centres = np.array(found["centroids"])[:, 0]
@@ -93,9 +94,9 @@ def _histograms(analysis: Part) -> Plot:
 
 
 @needs("canonical", "Biplot")
-def biplot(analysis: Part, canonical: Part) -> Blocks:
-    if "structure" not in canonical:
-        yield Absent("Biplot", canonical["root_tests"]["error"])
+def biplot(analysis: Analysis, canonical: Canonical) -> Blocks:
+    if "structure" not in canonical and is_absent(tests := canonical["root_tests"]):
+        yield Absent("Biplot", tests["error"])
         return
     loadings = np.nan_to_num(np.array([row[:2] for row in canonical["structure"]], dtype=float))
     chosen = features.arrows(analysis)
@@ -128,7 +129,7 @@ def _bars(loadings: Any, tags: list[str]) -> Axes:
     return axes
 
 
-def _arrows(analysis: Part, loadings: Any, tags: list[str]) -> Axes:
+def _arrows(analysis: Analysis, loadings: Any, tags: list[str]) -> Axes:
     found, axes = analysis["map"], new_axes(*_axis_labels(analysis))
     codes = found.get("codes", range(len(found["centroids"])))
     points = _scatter(axes, found.get("canonical", found["centroids"]), codes, alpha=0.3)
@@ -142,7 +143,7 @@ def _arrows(analysis: Part, loadings: Any, tags: list[str]) -> Axes:
     return axes
 
 
-def principal_components(analysis: Part) -> Blocks:
+def principal_components(analysis: Analysis) -> Blocks:
     found, title = analysis["map"], "The same rows under PCA"
     if "codes" not in found:
         yield Absent(title, NO_ROWS)
@@ -162,7 +163,7 @@ def principal_components(analysis: Part) -> Blocks:
 
 
 @needs("outliers", "Mahalanobis Q-Q plot")
-def quantiles(analysis: Part, outliers: Part) -> Blocks:
+def quantiles(analysis: Analysis, outliers: Outliers) -> Blocks:
     label = f"Chi-square quantile ({outliers['df']:,} df)"
     axes = new_axes(label, "Squared distance from own class")
     expected, observed = outliers["qq"]["expected"], outliers["qq"]["observed"]
@@ -176,12 +177,12 @@ def quantiles(analysis: Part, outliers: Part) -> Blocks:
     yield Plot("Mahalanobis Q-Q plot", as_svg(axes, "qq"), note)
 
 
-def _axis_labels(analysis: Part) -> tuple[str, str]:
+def _axis_labels(analysis: Record) -> tuple[str, str]:
     first, second = map(percent, analysis["canonical"]["proportion_of_trace"][:2])
     return f"LD1 ({first} of the separation)", f"LD2 ({second})"
 
 
-def _rows_note(analysis: Part) -> str:
+def _rows_note(analysis: Analysis) -> str:
     if "codes" not in analysis["map"]:
         return NO_ROWS
     shown = len(analysis["map"]["codes"])

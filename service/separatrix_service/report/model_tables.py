@@ -2,14 +2,15 @@
 
 import math
 
-from separatrix_service.report.blocks import Blocks, Column, needs, picked, ranked, table
-from separatrix_service.report.formats import Part, count, fixed, number, percent
+from separatrix.results import Analysis, Card, Validation
+from separatrix_service.report.blocks import Blocks, Column, Record, needs, picked, ranked, table
+from separatrix_service.report.formats import count, fixed, number, percent
 
 CANDIDATES = 10
 
 
-def classes(card: Part, analysis: Part) -> Blocks:
-    counts = list(card["class_counts"].values())
+def classes(card: Card, analysis: Analysis) -> Blocks:
+    counts = list((card["class_counts"] or {}).values())
     columns = [
         Column("Class", analysis["classes"]),
         Column("Rows", counts, count),
@@ -19,7 +20,7 @@ def classes(card: Part, analysis: Part) -> Blocks:
     yield table("Classes", columns)
 
 
-def costs(decision: Part) -> Blocks:
+def costs(decision: Record) -> Blocks:
     costs = [
         {"true": true, "decided": decided, "cost": cost}
         for true, row in decision.get("costs", {}).items()
@@ -35,7 +36,7 @@ def costs(decision: Part) -> Blocks:
 
 
 @needs("validation", "Baselines")
-def baselines(analysis: Part, validation: Part) -> Blocks:
+def baselines(analysis: Analysis, validation: Validation) -> Blocks:
     shares = [share for share in validation["prevalence"].values() if share]
     entropy = -sum(share * math.log(share) for share in shares)
     found = {
@@ -53,7 +54,7 @@ def baselines(analysis: Part, validation: Part) -> Blocks:
     yield table("Baselines", columns, note)
 
 
-def tuning(card: Part) -> Blocks:
+def tuning(card: Card) -> Blocks:
     if len(candidates := card["candidates"]) > 1:
         best = sorted(candidates, key=lambda c: (c["log_loss"] is None, c["log_loss"]))
         plain = [c for c in best[CANDIDATES:] if (c["pooling"], c["shrinkage"]) == (1, 0)]
@@ -74,7 +75,7 @@ def tuning(card: Part) -> Blocks:
         yield table("Candidates", columns, note)
 
 
-def options(card: Part) -> Blocks:
+def options(card: Card) -> Blocks:
     used = {
         name: _setting(value)
         for name, value in (card["options"] | {"temperature": card["temperature"]}).items()
@@ -84,7 +85,7 @@ def options(card: Part) -> Blocks:
     yield table("Training options", columns, "As resolved, with every automatic choice filled in.")
 
 
-def published(card: Part) -> Blocks:
+def published(card: Card) -> Blocks:
     weights, cutoffs = card["options"]["coefficients"], card["options"]["cutoffs"]
     columns = [Column("Feature", list(weights)), Column("Coefficient", [*weights.values()], _exact)]
     note = f"The intercept is {_exact(card['options']['intercept'])}."

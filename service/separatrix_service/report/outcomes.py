@@ -4,7 +4,8 @@ from typing import TypedDict
 
 import numpy as np
 
-from separatrix_service.report.formats import Part
+from separatrix.results import ClassRates, Metrics
+from separatrix_service.report.blocks import Record
 
 FEWEST = 5
 """People of the class, below which the population is made ten times larger."""
@@ -26,7 +27,7 @@ class Counts(TypedDict):
     most_false_alarms: int
 
 
-def expected_counts(metrics: Part) -> dict[str, Counts]:
+def expected_counts(metrics: Metrics) -> dict[str, Counts]:
     """For each class that has a sensitivity and a specificity."""
     per_class, confusion = metrics["per_class"], metrics["confusion"]
     shares = np.array(list(metrics["prevalence"].values()))
@@ -42,7 +43,7 @@ def expected_counts(metrics: Part) -> dict[str, Counts]:
     }
 
 
-def _counts(rates: Part, share: float, own: float, others: float) -> Counts:
+def _counts(rates: ClassRates, share: float, own: float, others: float) -> Counts:
     """`own` and `others` are the shares of the population that get a decision."""
     people = next((n for n in POPULATIONS if round(n * share, 6) >= FEWEST), POPULATIONS[-1])
     # Whole groups are rounded first, so that the counts always add up.
@@ -64,12 +65,12 @@ def _counts(rates: Part, share: float, own: float, others: float) -> Counts:
     )
 
 
-def has_priors(decision: Part) -> bool:
+def has_priors(decision: Record) -> bool:
     """Whether rates are weighted to a prevalence other than that of the rows."""
     return decision.get("priors") not in (None, "estimate")
 
 
-def class_of_interest(metrics: Part, decision: Part) -> str:
+def class_of_interest(metrics: Metrics, decision: Record) -> str:
     """The one that a threshold names; or else the rarest, or of several the hardest to find."""
     shares, rates = metrics["prevalence"], metrics["per_class"]
     present = [name for name in reversed(shares) if shares[name]]

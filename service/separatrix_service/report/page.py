@@ -1,5 +1,6 @@
 """Fill a template, so that whatever a user typed stays text."""
 
+import inspect
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -26,23 +27,12 @@ TEMPLATES = Environment(
     lstrip_blocks=True,
     finalize=lambda value: value.translate(VISIBLE) if type(value) is str else value,
 )
-TEMPLATES.filters.update(
-    apa=formats.apa,
-    apa_p=formats.apa_p,
-    count=formats.count,
-    counted=formats.counted,
-    fixed=formats.fixed,
-    joined=formats.joined,
-    method=formats.method,
-    named=formats.named,
-    number=formats.number,
-    percent=formats.percent,
-    prose=prose,
-    scheme=formats.scheme,
-    short=formats.short,
-    span=formats.span,
-)
+TEMPLATES.filters.update(inspect.getmembers(formats, inspect.isfunction), prose=prose)
 
 
 def render(template: str, **values: Any) -> str:
     return TEMPLATES.get_template(template).render(values)
+
+
+def render_index(cards: list[dict[str, Any]], total: int, offset: int, limit: int) -> str:
+    return render("index.html", cards=cards, total=total, offset=offset, limit=limit)

@@ -3,20 +3,28 @@
 from collections.abc import Sequence
 from typing import Any
 
+from separatrix.results import (
+    Analysis,
+    Canonical,
+    ClassificationFunctions,
+    Description,
+    MultivariateTest,
+)
 from separatrix_service.report import features
 from separatrix_service.report.blocks import (
     COLUMNS,
     Absent,
     Blocks,
     Column,
+    Record,
     Table,
+    is_absent,
     needs,
     picked,
     table,
 )
 from separatrix_service.report.formats import (
     Format,
-    Part,
     count,
     fixed,
     number,
@@ -51,7 +59,7 @@ AXES, CLASS_MATRICES = 2, 3
 
 
 def by_feature(
-    analysis: Part, title: str, columns: Sequence[Column], note: str = "", rest: str = "JSON"
+    analysis: Analysis, title: str, columns: Sequence[Column], note: str = "", rest: str = "JSON"
 ) -> Table:
     columns = [Column("Feature", analysis["features"]), *columns]
     kept = "by loading or univariate F, the strongest"
@@ -64,7 +72,7 @@ def _columns(headings: Sequence[str], rows: Sequence[Any], form: Format) -> list
 
 
 @needs("description", "Means")
-def means(analysis: Part, found: Part) -> Blocks:
+def means(analysis: Analysis, found: Description) -> Blocks:
     columns = [
         Column("All classes", found["grand_mean"], number),
         *(Column(name, values, number) for name, values in found["means"].items()),
@@ -78,7 +86,7 @@ def means(analysis: Part, found: Part) -> Blocks:
 
 
 @needs("description", "Covariance and scatter")
-def matrices(analysis: Part, found: Part) -> Blocks:
+def matrices(analysis: Analysis, found: Record) -> Blocks:
     if "note" in found:
         yield Absent("Covariance and scatter", found["note"])
         return
@@ -99,7 +107,7 @@ def matrices(analysis: Part, found: Part) -> Blocks:
 
 
 @needs("classification_functions", "Classification functions")
-def classification_functions(analysis: Part, found: Part) -> Blocks:
+def classification_functions(analysis: Analysis, found: ClassificationFunctions) -> Blocks:
     columns = [Column(name, values, number) for name, values in found["coefficients"].items()]
     note = (
         "A row's likeliest class is the one whose constant plus coefficients times features is "
@@ -110,27 +118,28 @@ def classification_functions(analysis: Part, found: Part) -> Blocks:
     yield functions
 
 
-def two_class(analysis: Part) -> Blocks:
-    if "error" in (found := analysis["two_class"]):
+def two_class(analysis: Analysis) -> Blocks:
+    if is_absent(found := analysis["two_class"]):
         return
     note = f"A row is decided as {short(analysis['classes'][0])} when its score passes the cut-off."
     if not found["is_model_rule"]:
         note += " This is plain LDA, for reference; the model has its own boundary."
     columns = [Column("Weight", found["weights"], number)]
     yield by_feature(analysis, "Hyperplane", columns, note, "CSV")
+    hotelling: Record = found["hotelling"]
     figures = {f"Mean score of {name}": score for name, score in found["mean_scores"].items()} | {
         "Fisher's midpoint": found["midpoint"],
         "Cut-off under the rule in force": found["cutoff"],
         "Mahalanobis D²": found["mahalanobis_d2"],
-        "Hotelling's T²": found["hotelling"].get("T2"),
+        "Hotelling's T²": hotelling.get("T2"),
     }
     columns = [Column("Figure", list(figures)), Column("Value", [*figures.values()], number)]
-    note = found["hotelling"].get("error", "T² has the F and p of the multivariate tests.")
+    note = hotelling.get("error", "T² has the F and p of the multivariate tests.")
     yield table("Separation of the two classes", columns, note)
 
 
 @needs("canonical", "Canonical analysis")
-def canonical(analysis: Part, found: Part) -> Blocks:
+def canonical(analysis: Analysis, found: Canonical) -> Blocks:
     axes = found["axes"]
     columns = [
         Column("Axis", axes),
@@ -140,7 +149,7 @@ def canonical(analysis: Part, found: Part) -> Blocks:
         Column("Discriminant power", found["discriminant_power"], fixed),
     ]
     yield table("Canonical axes", columns, "Discriminant power is the squared correlation.")
-    if "error" in (tests := found["root_tests"]):
+    if is_absent(tests := found["root_tests"]):
         yield Absent("Tests of the axes", tests["error"])
     else:
         spans = [axis if axis == axes[-1] else f"{axis} to {axes[-1]}" for axis in axes]
@@ -165,8 +174,8 @@ def canonical(analysis: Part, found: Part) -> Blocks:
 
 
 @needs("bootstrap", "Bootstrap intervals")
-def bootstrap(analysis: Part, found: Part) -> Blocks:
-    estimates = analysis["canonical"]
+def bootstrap(analysis: Analysis, found: Record) -> Blocks:
+    estimates: Record = analysis["canonical"]
     if "structure" not in estimates:
         return
     note = f"Bias-corrected {found['level']:.0%} intervals from {found['replicates']:,} replicates."
@@ -182,14 +191,14 @@ def bootstrap(analysis: Part, found: Part) -> Blocks:
 
 
 @needs("manova", "Multivariate tests")
-def manova(analysis: Part, found: Part) -> Blocks:
+def manova(analysis: Analysis, found: dict[str, MultivariateTest]) -> Blocks:
     columns = picked((found[key] for key in MANOVA), ("Value", "statistic", number), *F_TEST)
     note = "Whether the class means differ. Roy's F is an upper bound, so its p is a lower one."
     yield table("Multivariate tests", [Column("Test", list(MANOVA.values())), *columns], note)
 
 
 @needs("univariate", "Univariate tests")
-def univariate(analysis: Part, found: Part) -> Blocks:
+def univariate(analysis: Analysis, found: Record) -> Blocks:
     columns = [Column(heading, found[key], form) for heading, key, form in (WILKS, *F_TEST[::3])]
     note = (
         f"Each feature alone, on {count(found['df1'])} and {count(found['df2'])} degrees of "
@@ -198,8 +207,8 @@ def univariate(analysis: Part, found: Part) -> Blocks:
     yield by_feature(analysis, "Univariate tests", columns, note)
 
 
-def stepwise(analysis: Part) -> Blocks:
-    if "error" in (found := analysis["stepwise"]):
+def stepwise(analysis: Analysis) -> Blocks:
+    if is_absent(found := analysis["stepwise"]):
         return
     steps = [f"{n}. {step['action']}" for n, step in enumerate(found["steps"], 1)]
     overall = ("Overall F", "F_overall", fixed)

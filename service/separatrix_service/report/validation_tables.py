@@ -3,12 +3,14 @@
 import heapq
 import math
 
+from separatrix.results import Analysis, Roc, Validation
 from separatrix_service.report.blocks import (
     COLUMNS,
     ROWS,
     Absent,
     Blocks,
     Column,
+    Record,
     Table,
     needs,
     picked,
@@ -17,7 +19,6 @@ from separatrix_service.report.blocks import (
 )
 from separatrix_service.report.formats import (
     Format,
-    Part,
     count,
     fixed,
     number,
@@ -44,7 +45,7 @@ RATES = {"Sensitivity": "sensitivity", "Specificity": "specificity", "PPV": "ppv
 
 
 @needs("validation", "Confusion matrix")
-def confusion(analysis: Part, validation: Part) -> Blocks:
+def confusion(analysis: Analysis, validation: Validation) -> Blocks:
     classes, counts = analysis["classes"], validation["confusion"]
     if counts is None:
         yield Absent("Confusion matrix", "There are too many classes to set each against each.")
@@ -69,7 +70,7 @@ def confusion(analysis: Part, validation: Part) -> Blocks:
     yield Table("Confusion matrix", ["True class", *headings], rows, 1, note, shares)
 
 
-def mistakes(analysis: Part) -> Blocks:
+def mistakes(analysis: Record) -> Blocks:
     classes, counts = analysis["classes"], analysis["validation"].get("confusion") or []
     wrong = [
         {"true": classes[i], "decided": classes[j], "rows": cell}
@@ -85,7 +86,7 @@ def mistakes(analysis: Part) -> Blocks:
 
 
 @needs("validation", "Validation")
-def performance(analysis: Part, validation: Part) -> Blocks:
+def performance(analysis: Analysis, validation: Validation) -> Blocks:
     columns = [
         Column("Measure", [name for name, _, _ in METRICS]),
         Column("Value", [_estimate(validation, key, form) for _, key, form in METRICS], str),
@@ -109,7 +110,7 @@ def performance(analysis: Part, validation: Part) -> Blocks:
         yield _cutoffs(validation["roc"])
 
 
-def people(analysis: Part) -> Blocks:
+def people(analysis: Record) -> Blocks:
     """The confusion matrix as it would be at the prevalence given."""
     validation, decision = analysis["validation"], analysis["decision"]
     if "error" in validation or not has_priors(decision):
@@ -139,7 +140,7 @@ def people(analysis: Part) -> Blocks:
     yield table(f"Of {counts['people']:,} rows at this prevalence", columns, note)
 
 
-def _estimate(found: Part, key: str, form: Format, gap: str = " ") -> str:
+def _estimate(found: Record, key: str, form: Format, gap: str = " ") -> str:
     limits = found["intervals"].get(key, [None])
     return form(found[key]) + ("" if None in limits else f"{gap}[{span(limits, form)}]")
 
@@ -152,7 +153,7 @@ def _threshold(posterior: float) -> str:
     return fixed(math.floor(posterior * 10**places) / 10**places, places)
 
 
-def _cutoffs(curves: Part) -> Table:
+def _cutoffs(curves: dict[str, Roc]) -> Table:
     points = []
     for name, curve in curves.items():
         aims = {"Youden's index": curve["youden"]}

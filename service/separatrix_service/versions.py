@@ -34,6 +34,8 @@ class Version:
     """The column options that it was trained with."""
     name: str = ""
     number: int = 0
+    rows: int | None = None
+    """Of the table, in a version that has just been trained."""
 
     @classmethod
     def from_payload(cls, name: str, number: int, payload: Payload) -> Self:

@@ -14,7 +14,7 @@ from separatrix_service.cluster import connected
 from separatrix_service.limits import command_line_limits
 from separatrix_service.options import TRAIN
 from separatrix_service.store import Card, Origin, Store
-from separatrix_service.training import add_version, fit_tables
+from separatrix_service.training import add_version, describing, fit_tables
 
 SCHEMES = {"loo": "leave-one-out", "kfold": "{folds}-fold", "holdout": "holdout"}
 
@@ -27,9 +27,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     options, sources, store = options_of(args, TRAIN), sources_of(args.data), Store(args.store)
     store.repeated(args.name, None)  # Refuses an unusable name before any work is done.
-    with connected(args.cluster) as cluster, progress_bar() as progress:
+    with (
+        describing(sources) as described,
+        connected(args.cluster) as cluster,
+        progress_bar() as progress,
+    ):
         version = fit_tables(sources, options, command_line_limits(), progress, cluster)
-    card = add_version(store, args.name, version, options, Origin("train"))
+        data = described(version.rows)
+    card = add_version(store, args.name, version, options, Origin("train"), data=data)
     print(f"Stored {args.name}@{card['version']} in {args.store}\n{_summary(card)}")
     warn(Notice(**warning) for warning in card["warnings"])
 

@@ -1,8 +1,9 @@
 """Routes that list, describe, export, promote and delete versions."""
 
 from asyncio import to_thread
-from typing import Any
+from typing import Any, TypedDict
 
+import msgspec
 from fastapi import Request, Response
 
 from separatrix import SeparatrixError
@@ -22,11 +23,23 @@ from separatrix_service.http.replies import json_response
 from separatrix_service.http.routes import Routes
 from separatrix_service.http.shapes import ModelCard, ModelList, VersionList
 from separatrix_service.options import PAGING, Paging
-from separatrix_service.store import Page, check_name
+from separatrix_service.store import Action, Page, check_name
 from separatrix_service.tables import decode_json
 
 BRIEF = ("name", "version", "active", "created", "method", "error", "updated_from")
 HEADLINES = ("method", "accuracy", "kappa", "auc", "log_loss")
+
+
+class Event(TypedDict):
+    time: str
+    action: Action
+    version: int | None
+    by: str | None
+
+
+class EventList(TypedDict):
+    events: list[Event]
+
 
 routes = Routes("Models", refusals=(404, 409))
 
@@ -47,6 +60,12 @@ def read_card(ref: Ref, store: StoreDep) -> Response:
 def list_versions(name: Name, store: StoreDep, given: Given[Paging]) -> Response:
     """A model's history, oldest first."""
     return _listing("versions", store.versions(name, given.own.offset, given.own.limit), given.own)
+
+
+@routes.declare("GET /v1/models/{name}/events", Right.FULL, answer=EventList)
+def list_events(name: Name, store: StoreDep) -> Response:
+    """Every change to a model, oldest first, with the name of the key that made it."""
+    return json_response({"events": msgspec.to_builtins(store.events(name))})
 
 
 @routes.declare(

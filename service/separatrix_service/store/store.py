@@ -25,6 +25,7 @@ from separatrix_service.store.state import (
     PAYLOAD,
     Action,
     Entry,
+    Event,
     LostStateError,
     State,
     Version,
@@ -123,6 +124,13 @@ class Store:
         state = self.history(name).state()
         numbers = sorted(state.versions)
         return Page(self._listed(state, numbers[offset : offset + limit]), len(numbers))
+
+    def events(self, name: str) -> list[Event]:
+        """Oldest first. They outlive the model's deletion."""
+        history = self.history(name)
+        if history.read() is None and (last := history.record()).name == name and last.events:
+            return last.events
+        return history.state().events
 
     def numbers(self, name: str) -> list[int]:
         return sorted(self.history(name).state().versions)

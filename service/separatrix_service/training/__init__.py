@@ -1,6 +1,7 @@
 """Make new versions: train on tables of any size, update, or import."""
 
 from separatrix_service.training.fitting import TooHeavyError, fit_tables
+from separatrix_service.training.provenance import describing
 from separatrix_service.training.submissions import (
     Submission,
     import_model,
@@ -14,6 +15,7 @@ __all__ = [
     "Submission",
     "TooHeavyError",
     "add_version",
+    "describing",
     "fit_tables",
     "import_model",
     "set_defaults",

@@ -9,13 +9,14 @@ from pathlib import Path
 from typing import Any
 
 import separatrix
-from separatrix import SeparatrixError
+from separatrix import Notice, SeparatrixError
 from separatrix_service.jobs import report_progress
 from separatrix_service.limits import Limits
 from separatrix_service.options import IMPORT, TRAIN, UPDATE, Options
 from separatrix_service.store import Action, Card, Origin, Store, split_ref
 from separatrix_service.tables import Schema, Source, decode_json
 from separatrix_service.training.fitting import TooHeavyError, fit_tables
+from separatrix_service.training.provenance import describing
 from separatrix_service.training.succession import add_version
 from separatrix_service.uploads import Upload
 from separatrix_service.versions import Version
@@ -61,12 +62,13 @@ class Submission:
         return self.store.card(f"{self.name}@{number}") if number else None
 
     @contextmanager
-    def changing(self) -> Iterator[Version]:
-        """The version that `ref` names. Racing changes take turns, and so build on each other."""
+    def changing(self) -> Iterator[tuple[Version, dict[str, Any] | None]]:
+        """The version that `ref` names, and its card's `data`. Racing changes take turns."""
         if self.only_if_light and self.store.resolve(self.ref).entry.size > 8 * LIGHT_BYTES:
             raise TooHeavyError
         with self.store.updating(self.name):
-            yield Version.load(self.store, self.ref)
+            old = Version.load(self.store, self.ref)
+            yield old, self.store.card(f"{old.name}@{old.number}").get("data")
 
     def commit(self, version: Version, options: Options[Any], action: Action, **more: Any) -> Card:
         """A `version` that has a number was made from the stored one of that number."""
@@ -80,22 +82,30 @@ class Submission:
 def train(submission: Submission) -> Card:
     if card := submission.earlier_card():
         return card
-    limits = submission.limits
-    options, table = submission.upload.open(TRAIN, limits)
-    data = [table] if isinstance(table, Source) else table
-    version = fit_tables(data, options, limits, report_progress, None, submission.only_if_light)
-    return submission.commit(version, options, "train")
+    upload, limits = submission.upload, submission.limits
+    with describing([upload.source]) as described:
+        options, table = upload.open(TRAIN, limits)
+        data = [table] if isinstance(table, Source) else table
+        version = fit_tables(data, options, limits, report_progress, None, submission.only_if_light)
+        return submission.commit(version, options, "train", data=described(version.rows))
 
 
 def update(submission: Submission) -> Card:
     if card := submission.earlier_card():
         return card
-    with submission.changing() as old:
+    upload, limits = submission.upload, submission.limits
+    with submission.changing() as (old, old_data), describing([upload.source]) as described:
         model = old.gaussian("an update")
-        options, table = submission.upload.read(UPDATE, submission.limits, old.label_hints)
-        data, notices = old.labelled_rows(table, options.own, submission.limits)
-        new = replace(old, model=separatrix.extend(model, data)).with_warnings(notices)
-        return submission.commit(new.with_defaults(options.core), options, "update")
+        options, table = upload.read(UPDATE, limits, old.label_hints)
+        rows, notices = old.labelled_rows(table, options.own, limits)
+        data = described(len(table))
+        if old_data and old_data["sha256"] == data["sha256"]:
+            message = (
+                f"Version {old.number} was made from this very table, so its rows count twice."
+            )
+            notices.append(Notice("repeated_table", message))
+        new = replace(old, model=separatrix.extend(model, rows)).with_warnings(notices)
+        return submission.commit(new.with_defaults(options.core), options, "update", data=data)
 
 
 def set_defaults(submission: Submission) -> Card:
@@ -109,8 +119,8 @@ def set_defaults(submission: Submission) -> Card:
         raise SeparatrixError(
             "no_defaults", 'Send decision options, such as {"priors": {"sick": 0.01}}.'
         )
-    with submission.changing() as old:
-        return submission.commit(old.with_defaults(options.core), options, "update")
+    with submission.changing() as (old, data):
+        return submission.commit(old.with_defaults(options.core), options, "update", data=data)
 
 
 def import_model(submission: Submission) -> Card:
@@ -131,7 +141,7 @@ def import_model(submission: Submission) -> Card:
     )
     if version.schema.terms != model.features:
         raise SeparatrixError("invalid_import", "schema must describe the model's features.")
-    return submission.commit(version.with_defaults(options.core), options, "import")
+    return submission.commit(version.with_defaults(options.core), options, "import", data=None)
 
 
 def _check_counts(document: dict[str, Any], limits: Limits) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+from separatrix import SeparatrixError
 from separatrix_service.limits import Limits
 from separatrix_service.options import Options, OptionSet, Texts
 from separatrix_service.tables import (
@@ -40,9 +41,13 @@ class Upload:
         )
         table, inside = read_json(self.source.utf8(named), limits)
         options = accepted.parse(self.texts, self.values, inside)
-        return options, table if options.own is accepted.defaults else table.with_options(
-            options.own
-        )
+        if options.own is accepted.defaults:
+            return options, table
+        if options.own.orientation == "columns":
+            raise SeparatrixError(
+                "invalid_option", "`orientation` is for files. In JSON, send a row for each sample."
+            )
+        return options, table.with_options(options.own)
 
     def read[Own: FileOptions](
         self, accepted: OptionSet[Own], limits: Limits, hints: Callable[[Own], ColumnHints]

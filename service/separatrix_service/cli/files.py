@@ -2,7 +2,6 @@
 
 import argparse
 import glob
-import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -13,6 +12,7 @@ from pydantic import BaseModel
 from tqdm import tqdm
 
 from separatrix import Notice, Progress, SeparatrixError, listed
+from separatrix_service.cli.stores import add_store_argument
 from separatrix_service.options import Options, OptionSet
 from separatrix_service.tables import Source, format_of
 
@@ -20,16 +20,14 @@ from separatrix_service.tables import Source, format_of
 def add_shared_arguments(parser: argparse.ArgumentParser, accepted: OptionSet[Any]) -> None:
     parser.allow_abbrev = False
     parser.add_argument("data", nargs="+", metavar="DATA", help="Files, or quoted globs.")
-    parser.add_argument(
-        "--store",
-        type=Path,
-        default=os.environ.get("SEPARATRIX_STORE") or "models",
-        metavar="DIR",
-        help="Folder of the stored models. Default: SEPARATRIX_STORE, or models.",
-    )
+    add_store_argument(parser)
     parser.add_argument(
         "--cluster", metavar="ADDRESS", help="A Dask scheduler, or `local` to start one."
     )
+    add_option_arguments(parser, accepted)
+
+
+def add_option_arguments(parser: argparse.ArgumentParser, accepted: OptionSet[Any]) -> None:
     for name, field in accepted.fields.items():
         several = accepted.takes_several(name)
         parser.add_argument(

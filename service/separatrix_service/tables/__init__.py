@@ -14,6 +14,7 @@ from separatrix_service.tables.matrix.schema import Schema
 from separatrix_service.tables.options import ColumnOptions, FileOptions, LabelCase
 from separatrix_service.tables.output import TableWriter, write_table
 from separatrix_service.tables.reading import BATCH_CELLS, Partition, partitions, read_table
+from separatrix_service.tables.roles.preview import Preview, preview
 from separatrix_service.tables.roles.profile import TableProfile
 from separatrix_service.tables.source import Format, Source, format_of
 from separatrix_service.tables.table import (
@@ -36,6 +37,7 @@ __all__ = [
     "LabelCase",
     "Labelled",
     "Partition",
+    "Preview",
     "Schema",
     "Source",
     "Table",
@@ -51,6 +53,7 @@ __all__ = [
     "match_labels",
     "names_for",
     "partitions",
+    "preview",
     "read_json",
     "read_table",
     "table_of",

@@ -2,6 +2,7 @@
 
 import math
 import re
+import string
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -13,11 +14,15 @@ from separatrix_service.tables.options import Decimal
 Cell = str | int | float | None
 
 # What programs write for a missing value. In a text file it is missing in any column.
-NA_MARKS = frozenset({"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N", "?"})
+NA_MARKS = frozenset(
+    {"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "#NULL!", "\\N", "?"}
+)
 # These might be a level ("None", "-"), so they are missing only among numbers.
 _NA_AMONG_NUMBERS = {mark.casefold() for mark in NA_MARKS} | {
-    *("none", "nil", "missing", "n.a.", "#nv", "-nan", ".", "..", "-", "--", "\u2013", "\u2014")
+    *("none", "nil", "missing", "n.a.", "#nv", "-nan", ".", "..", "-", "--", "\u2013", "\u2014"),
+    *(f".{letter}" for letter in string.ascii_lowercase),  # Stata's and SAS's special ones.
 }
+UNCALCULATED = "#UNCALCULATED"  # Stands for a formula whose workbook holds no result of it.
 
 
 def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
@@ -37,6 +42,12 @@ _NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
 _INFINITY = re.compile(r"[-+]?inf(inity)?", re.IGNORECASE | re.ASCII)
 _NOT_DIGITS = re.compile(r"\D")
 _WHOLE_FLOAT = re.compile(r"-?(0|[1-9]\d*)[.,]0")
+
+_CENSORED = re.compile(
+    r"[<>≤≥]=? ?([-\d.,]++(e-?\d+)?|[a-z]{2,4})|n[./]?d\.?|[lu]?lo[dq]|b[dq]l|b?lo?q|trace"
+    r"|(below|above|under) .{0,20}(lo[dq]|limit|detection|range)|(not |un|non-?)detect(ed|able)?",
+    re.IGNORECASE,
+)
 
 
 def tidy(text: str) -> str:
@@ -60,6 +71,11 @@ def looks_numeric(text: str) -> bool:
     return bool(parse_number(text, ".") or parse_number(text, ","))
 
 
+def is_censored(text: str) -> bool:
+    """A reading beyond what the instrument measures, such as <LOD or >200."""
+    return _CENSORED.fullmatch(text) is not None
+
+
 def decimal_shown(texts: Iterable[str]) -> Decimal | None:
     """The mark that most of the telling cells use: 5.1 and 1,234.5 tell, but 1,234 does not."""
     lead = sum(
@@ -78,6 +94,7 @@ class Notation:
     usual_decimal: Decimal | None = None  # The training file's, for when nothing else tells.
     points_may_group: bool = False  # Whether 1.234 is as doubtful as 1,234.
     na_values: frozenset[str] = frozenset()
+    na_given: bool = False  # By the user, rather than by default.
 
     def name(self, cell: Cell) -> str | None:
         """The cell as a label or level, or None if it is missing."""

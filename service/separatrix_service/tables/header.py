@@ -9,6 +9,7 @@ from separatrix_service.tables.cells import looks_numeric, tidy
 
 # What pandas, Arrow and R call a column that had no name.
 _PLACEHOLDER = re.compile(r"Unnamed: \d+(\.\d+)?|__index_level_\d+__|\.\.\.\d+|rownames|")
+MOST_NOTES = 5  # Lines below a table.
 
 
 def folded(name: str) -> str:
@@ -63,7 +64,7 @@ class Header:
             raise SeparatrixError(
                 "missing_column",
                 f"The table has no column {listed(absent)}. Its columns are {listed(self.names)}. "
-                "Check the spelling, and that the table has a header row.",
+                "Check the spelling; if the first row is data, set `header` to false.",
             )
         return positions
 

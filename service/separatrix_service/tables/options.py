@@ -22,7 +22,18 @@ def text_encoding(name: str) -> str:
     raise ValueError("must be a text encoding, such as cp1252 or utf-16")
 
 
-class FileOptions(BaseModel):
+class _Header(BaseModel):
+    """Both the reader and the rules need to know."""
+
+    header: bool | None = Field(
+        None, description="False if the first row is data; the columns are then x1, x2 and so on."
+    )
+
+
+class FileOptions(_Header):
+    orientation: Literal["rows", "columns"] = Field(
+        "rows", description="`columns` if each sample is a column, with the names in the first."
+    )
     encoding: str | None = Field(
         None, description="Encoding of a CSV file that is not UTF-8, such as cp1252 or utf-16."
     )
@@ -33,7 +44,7 @@ class FileOptions(BaseModel):
         None, description="The decimal mark, `.` or `,`. Detected by default."
     )
     sheet: str | None = Field(
-        None, description="The xlsx sheet. By default, the first that has the columns needed."
+        None, description="The workbook's sheet. By default, the first that has the columns needed."
     )
     na_values: list[str] | None = Field(
         None,
@@ -58,7 +69,7 @@ class FileOptions(BaseModel):
         raise ValueError("must be `tab` or one ASCII character other than a quote or line end")
 
 
-class ColumnOptions(BaseModel):
+class ColumnOptions(_Header):
     target: str | None = Field(None, description="The column that holds each row's class.")
     features: list[str] | None = Field(
         None, description="The columns to classify by. By default, every other usable column."
@@ -67,9 +78,16 @@ class ColumnOptions(BaseModel):
     categories: list[str] | None = Field(
         None, description="Columns to read as categories, even if their cells look like numbers."
     )
-    weights: str | None = Field(None, description="The column of row frequencies.")
+    numbers: list[str] | None = Field(
+        None,
+        description="Columns to read as measurements, even if they look like counters, "
+        "identifiers or dates, or have values like -999.",
+    )
+    weights: str | None = Field(None, description="The column of row weights.")
     groups: str | None = Field(
-        None, description="A column whose equal values keep their rows in one fold."
+        None,
+        description="A column whose equal values keep their rows in one fold. By default, "
+        "a repeated identifier such as patient_id; empty for none.",
     )
     label_case: LabelCase | None = Field(
         None,

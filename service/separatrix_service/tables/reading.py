@@ -12,6 +12,8 @@ lazy from separatrix_service.tables.formats.arrow_ipc import read_arrow
 lazy from separatrix_service.tables.formats.csv_rows import read_csv, split_csv
 lazy from separatrix_service.tables.formats.json_rows import read_json_file
 lazy from separatrix_service.tables.formats.parquet import read_parquet, split_parquet
+lazy from separatrix_service.tables.formats.statistical import read_statistical
+lazy from separatrix_service.tables.formats.transposed import read_transposed
 lazy from separatrix_service.tables.formats.workbook import read_workbook
 
 BATCH_CELLS = 1_500_000
@@ -40,7 +42,8 @@ class Partition:
         options, unreported = self.options, 0
         if options.na_values is None and self.hints.na_values is not None:
             options = options.model_copy(update={"na_values": list(self.hints.na_values)})
-        for table in _reader(self.source.format)(replace(self, options=options), cells):
+        read = read_transposed if options.orientation == "columns" else _reader(self.source.format)
+        for table in read(replace(self, options=options), cells):
             unreported += table.source_bytes
             if len(table):
                 table.origin, table.source_bytes, unreported = self.source.name, unreported, 0
@@ -49,9 +52,11 @@ class Partition:
     def split(self, size: int) -> list[Partition]:
         """Pieces of about `size` bytes, if the format lets a reader start in the middle."""
         spans, format = [], self.source.format
-        if self.size > size and format is Format.PARQUET:
+        if self.size <= size or self.options.orientation == "columns":
+            return [self]
+        if format is Format.PARQUET:
             spans = split_parquet(self, size)
-        elif self.size > size and format in (Format.CSV, Format.TSV) and self.encoding == "utf-8":
+        elif format in (Format.CSV, Format.TSV) and self.encoding == "utf-8":
             spans = split_csv(self, size)
         return [replace(self, span=span) for span in spans] or [self]
 
@@ -60,8 +65,10 @@ def _reader(format: Format) -> Callable[[Partition, int | None], Iterator[Table]
     match format:
         case Format.CSV | Format.TSV | Format.CSV_GZIP:
             return read_csv
-        case Format.XLSX:
+        case Format.XLSX | Format.XLS | Format.ODS:
             return read_workbook
+        case Format.SPSS | Format.STATA | Format.SAS:
+            return read_statistical
         case Format.PARQUET:
             return read_parquet
         case Format.ARROW | Format.ARROW_FILE:

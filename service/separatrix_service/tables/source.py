@@ -17,22 +17,33 @@ class Format(StrEnum):
     TSV = "text/tab-separated-values"
     CSV_GZIP = "application/gzip"
     XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
+    XLS = "application/vnd.ms-excel"
+    ODS = "application/vnd.oasis.opendocument.spreadsheet"
+    SPSS = "application/x-spss-sav"
+    STATA = "application/x-stata-dta"
+    SAS = "application/x-sas-data"
     PARQUET = "application/vnd.apache.parquet"
     ARROW = "application/vnd.apache.arrow.stream"
     ARROW_FILE = "application/vnd.apache.arrow.file"
     JSON = "application/json"
 
 
+TEXT_FORMATS = (Format.CSV, Format.TSV, Format.CSV_GZIP)
 _BY_MEDIA_TYPE = {format.value: format for format in Format} | {
     "application/csv": Format.CSV,
     "application/x-gzip": Format.CSV_GZIP,
     "application/x-parquet": Format.PARQUET,
 }
 _BY_SUFFIX = {
-    (".csv", ".txt"): Format.CSV,
-    (".tsv",): Format.TSV,
-    (".csv.gz", ".tsv.gz", ".txt.gz"): Format.CSV_GZIP,
-    (".xlsx",): Format.XLSX,
+    (".csv", ".txt", ".data", ".dat"): Format.CSV,
+    (".tsv", ".tab"): Format.TSV,
+    (".csv.gz", ".tsv.gz", ".txt.gz", ".data.gz", ".dat.gz"): Format.CSV_GZIP,
+    (".xlsx", ".xlsm"): Format.XLSX,
+    (".xls",): Format.XLS,
+    (".ods",): Format.ODS,
+    (".sav", ".zsav"): Format.SPSS,
+    (".dta",): Format.STATA,
+    (".sas7bdat",): Format.SAS,
     (".parquet", ".pq"): Format.PARQUET,
     (".arrow", ".feather"): Format.ARROW_FILE,
     (".arrows",): Format.ARROW,

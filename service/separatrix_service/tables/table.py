@@ -1,25 +1,57 @@
 """The one form that every format is read into: a matrix of numbers beside coded columns."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from typing import Any, Literal, Self
+from itertools import chain
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from separatrix import SeparatrixError, label_text, listed
 from separatrix_service.limits import Limits
-from separatrix_service.tables.cells import Cell, Notation, looks_numeric, parse_number, tidy
-from separatrix_service.tables.header import Header
+from separatrix_service.tables.cells import (
+    UNCALCULATED,
+    Cell,
+    Notation,
+    is_censored,
+    looks_numeric,
+    parse_number,
+    tidy,
+)
+from separatrix_service.tables.header import Header, folded
 from separatrix_service.tables.options import FileOptions
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.integer[Any]]
+Errors = dict[int, str]  # What is wrong with each bad row, by its index.
 Kind = Literal["text", "category", "date", "nested"]
 
 EXACT_INTEGERS = 2**53  # From here on a float cannot hold every integer.
+
+
+class Lists(NamedTuple):
+    """A list of numbers for each row: `lengths` of the `values`, from `starts`. Null is -1 long."""
+
+    values: Floats
+    starts: Integers
+    lengths: Integers
+
+    @classmethod
+    def of(cls, cells: Sequence[list[Any] | None]) -> Self:
+        lengths = np.array([-1 if cell is None else len(cell) for cell in cells], np.intp)
+        values = list(chain.from_iterable(filter(None, cells)))
+        return cls.end_to_end(np.array(values, np.float64), lengths)
+
+    @classmethod
+    def end_to_end(cls, values: Floats, lengths: Integers) -> Self:
+        return cls(values, lengths.clip(0).cumsum() - lengths.clip(0), lengths)
+
+    def take(self, rows: Any) -> Self:
+        return self._replace(starts=self.starts[rows], lengths=self.lengths[rows])
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -32,6 +64,12 @@ class Coded:
     codes: Integers
     values: Sequence[Cell]
     kind: Kind = "text"  # What the format itself declares.
+    lists: Lists | None = None  # What a nested column holds, if that is numbers.
+
+    @classmethod
+    def nested(cls, null: NDArray[np.bool_], lists: Lists | None = None) -> Self:
+        column = cls(null.astype(np.intp), ["a list or object", None], "nested", lists)
+        return column.take(slice(None))
 
     @classmethod
     def of(cls, cells: Sequence[Cell], kind: Kind = "text") -> Self:
@@ -41,16 +79,16 @@ class Coded:
 
     def take(self, rows: NDArray[np.bool_] | slice) -> Self:
         """The chosen rows, with only the values that they use."""
-        codes = self.codes[rows]
+        codes, lists = self.codes[rows], self.lists and self.lists.take(rows)
         used = np.bincount(codes, minlength=len(self.values)) > 0
         if used.all():
-            return replace(self, codes=codes)
+            return replace(self, codes=codes, lists=lists)
         values = [self.values[code] for code in np.flatnonzero(used).tolist()]
-        return replace(self, codes=(np.cumsum(used) - 1)[codes], values=values)
+        return replace(self, codes=(np.cumsum(used) - 1)[codes], values=values, lists=lists)
 
-    def first_row(self, flags: Sequence[bool]) -> int:
-        """The first row whose value is flagged."""
-        return int(np.array(flags)[self.codes].argmax())
+    def rows_of(self, flags: Sequence[bool]) -> Integers:
+        """The rows whose value is flagged."""
+        return np.flatnonzero(np.array(flags)[self.codes])
 
 
 @dataclass(slots=True, eq=False)
@@ -67,6 +105,7 @@ class Table:
     notation: Notation = field(default=Notation())
     origin: str | None = None
     source_bytes: int = 0  # Its share of the file, for a progress bar.
+    transposed: bool = False  # Its rows are the file's columns.
 
     @classmethod
     def from_matrix(cls, x: NDArray[Any], names: Sequence[str] | None = None) -> Self:
@@ -80,13 +119,34 @@ class Table:
     def __len__(self) -> int:
         return len(self.numbers)
 
+    @property
+    def cells(self) -> int:
+        """Counting each value of a list."""
+        lists = (column.lists for column in self.coded.values() if column.lists)
+        return len(self) * len(self.names) + sum(int(own.lengths.clip(0).sum()) for own in lists)
+
     def place(self, row: int) -> str:
         """Where a person finds the row of this index."""
         origin = f" of {listed([self.origin])}" if self.origin else ""
-        return f"row {self.row_numbers[row]}{origin}"
+        line = "the sample in column" if self.transposed else "row"
+        return f"{line} {self.row_numbers[row]}{origin}"
+
+    def find(self, wanted: Sequence[str], optional: Collection[str] = ()) -> list[int | None]:
+        """The position of each name. Only an `optional` one may be absent."""
+        try:
+            return Header(self.names).find(wanted, optional)
+        except SeparatrixError as error:
+            first = self.coded[0].values if 0 in self.coded else ()
+            below = {folded(cell) for cell in first if isinstance(cell, str)}
+            if error.code == "missing_column" and below.intersection(map(folded, wanted)):
+                raise samples_in_columns(next(n for n in wanted if folded(n) in below)) from None
+            raise
+
+    def positions(self, wanted: Sequence[str]) -> list[int]:
+        return [at for at in self.find(wanted) if at is not None] if wanted else []
 
     def position(self, name: str) -> int:
-        return Header(self.names).positions([name])[0]
+        return self.positions([name])[0]
 
     def with_options(self, options: FileOptions) -> Self:
         """This table under the user's `decimal` and `na_values`."""
@@ -98,7 +158,8 @@ class Table:
             parsed = (parse_number(mark, notation.decimal or ".") for mark in marks)
             if sentinels := [found[0] for found in parsed if found]:
                 numbers = np.where(np.isin(numbers, sentinels), np.nan, numbers)
-            notation = replace(notation, na_values=frozenset([*marks, *map(label_text, sentinels)]))
+            marks.update(map(label_text, sentinels))
+            notation = replace(notation, na_values=frozenset(marks), na_given=True)
         return replace(self, notation=notation, numbers=numbers)
 
     def take(self, rows: NDArray[np.bool_]) -> Self:
@@ -120,40 +181,74 @@ class Table:
         values, codes = np.unique(self.numbers[:, self.slots([position])[0]], return_inverse=True)
         return Coded(codes, values.tolist())
 
-    def number_column(self, position: int) -> Floats:
+    def missing(self) -> list[int]:
+        """How many cells of each column have no value."""
+        counts = np.isnan(self.numbers).sum(axis=0).tolist()
+        for position, column in sorted(self.coded.items()):
+            empty = [self.notation.name(cell) is None for cell in column.values]
+            counts.insert(position, len(column.rows_of(empty)))
+        return counts
+
+    def number_column(self, position: int, errors: Errors | None = None) -> Floats:
         """A column that must hold numbers, with NaN where one is missing."""
         if (column := self.coded.get(position)) is None:
             return self.numbers[:, self.slots([position])[0]]
         numbers = self.notation.numbers(column.values)
         if None in numbers:
-            raise self.not_a_number(position, [number is None for number in numbers])
+            refuse(self.strays(position, numbers), errors)
         return np.array(numbers, np.float64)[column.codes]
 
-    def not_a_number(self, position: int, strays: Sequence[bool], or_: str = "") -> SeparatrixError:
-        """The refusal of the first cell whose value is among the `strays`."""
-        column = self.coded[position]
-        row = column.first_row(strays)
-        cell = tidy(str(column.values[column.codes[row]]))
-        found = (
-            f"In {self.place(row)}, column {listed([self.names[position]])} has {listed([cell])}"
-        )
-        if looks_numeric(cell) and self.notation.numbers([cell]) == [None]:
-            return SeparatrixError(
-                "ambiguous_number",
-                f"{found}, whose decimal mark is in doubt. Write every number the same way, and "
-                "set `decimal` to '.' or ','.",
+    def bad_cells(
+        self, position: int, flags: Sequence[bool], why: Callable[[str], tuple[str, str]]
+    ) -> Iterator[tuple[int, SeparatrixError]]:
+        """Each row whose value is flagged, with its refusal. `why` gives a code and a clause."""
+        column, name, told = self.column(position), listed([self.names[position]]), {}
+        for row in map(int, column.rows_of(flags)):
+            if (index := column.codes[row]) not in told:
+                cell = tidy(label_text(column.values[index]))
+                told[index] = (listed([cell]), *why(cell))
+            shown, code, clause = told[index]
+            place = f"In {self.place(row)}, column {name}"
+            error = SeparatrixError(code, f"{place} has {shown}, {clause}.")
+            yield row, uncalculated(place) if shown == repr(UNCALCULATED) else error
+
+    def strays(
+        self, position: int, numbers: Sequence[float | None], or_: str = ""
+    ) -> Iterator[tuple[int, SeparatrixError]]:
+        """The bad cells of a column whose values were read as these `numbers`."""
+
+        def why(cell: str) -> tuple[str, str]:
+            if looks_numeric(cell) and self.notation.numbers([cell]) == [None]:
+                return "ambiguous_number", (
+                    "whose decimal mark is in doubt. Write every number the same way, and set "
+                    "`decimal` to '.' or ','"
+                )
+            cure = "not a number like the others. Correct it"
+            if is_censored(cell):
+                cure = "a limit, not a measurement. Put a number in its place"
+            return "not_a_number", (
+                f"which is {cure}, or list it in `na_values` if it means a missing value{or_}"
             )
-        return SeparatrixError(
-            "not_a_number",
-            f"{found}, which is not a number like the others. Correct it, or list it in "
-            f"`na_values` if it means a missing value{or_}.",
-        )
+
+        return self.bad_cells(position, [number is None for number in numbers], why)
 
     def identifiers(self, name: str) -> list[Cell]:
         """A column as it was sent. A file's reader must have had its name among the hints."""
-        column = self.column(self.position(name))
+        if (column := self.column(self.position(name))).kind == "nested":
+            raise SeparatrixError(
+                "unusable_id",
+                f"Column {listed([name])} holds lists or objects. Name another as `id`.",
+            )
         values = [_as_sent(value) for value in column.values]
         return [values[code] for code in column.codes.tolist()]
+
+
+def refuse(bad: Iterator[tuple[int, SeparatrixError]], errors: Errors | None) -> None:
+    """Raise the first refusal; or, given `errors`, note there the first of each row."""
+    for row, error in bad:
+        if errors is None:
+            raise error
+        errors.setdefault(row, error.message)
 
 
 def _as_sent(cell: Cell) -> Cell:
@@ -183,11 +278,15 @@ def table_of(
 
 def coded_column(cells: Sequence[Any]) -> Coded:
     plain = {str, int, float, type(None)}
-    if set(map(type, cells)) <= plain:
+    if (types := set(map(type, cells))) <= plain:
         return Coded.of(cells)
-    nested = all(cell is None or isinstance(cell, list | dict) for cell in cells)
-    cells = [cell if type(cell) in plain else label_text(cell) for cell in cells]
-    return Coded.of(cells, "nested" if nested else "text")
+    if not types <= {list, dict, type(None)}:
+        return Coded.of([cell if type(cell) in plain else label_text(cell) for cell in cells])
+    lists = None
+    if dict not in types and set(map(type, chain(*filter(None, cells)))) <= plain - {str}:
+        with suppress(OverflowError):
+            lists = Lists.of(cells)
+    return Coded.nested(np.array([cell is None for cell in cells]), lists)
 
 
 def names_for(width: int, given: Sequence[str] | None) -> tuple[str, ...]:
@@ -214,6 +313,22 @@ def check_shape(rows: int, columns: int, limits: Limits) -> None:
 
 def check_inflated(size: int, limits: Limits) -> None:
     limits.check("max_inflated_bytes", size, "bytes of inflated data", "Send fewer rows at a time")
+
+
+def samples_in_columns(name: str) -> SeparatrixError:
+    return SeparatrixError(
+        "samples_in_columns",
+        f"{listed([name])} names a row, not a column. If each sample is a column of the table, "
+        "set `orientation` to `columns`.",
+    )
+
+
+def uncalculated(place: str) -> SeparatrixError:
+    return SeparatrixError(
+        "uncalculated_formula",
+        f"{place} has formulas that were never calculated. Open the workbook in a spreadsheet "
+        "program, recalculate and save it; or leave the column out with `exclude`.",
+    )
 
 
 def empty_table() -> SeparatrixError:

@@ -49,19 +49,23 @@ def fit_tables(
     plan = separatrix.plan_for(options.core)
     limits.check("max_folds", plan.folds, "folds", "Use fewer")
     limits.check("max_replicates", plan.options.bootstrap, "bootstrap replicates", "Use fewer")
-    limits.check(
-        "max_landmarks", plan.kernel.landmarks if plan.kernel else 0, "landmarks", "Use fewer"
-    )
-    own = options.own
-    stated = own.model_dump(include={*ColumnOptions.model_fields, "id"}, exclude_none=True)
-    if own.id is not None and own.features is None:
-        own = own.model_copy(update={"exclude": [*(own.exclude or ()), own.id]})
+    limits.check("max_landmarks", plan.options.landmarks or 0, "landmarks", "Use fewer")
+    own = without_id(options.own)
     job = _Job(data, own, plan, limits, progress, cluster, only_if_light)
     rows, schema, notices = job.read()
     model = separatrix.train(
         rows, options.core, progress=lambda f, stage: progress(0.6 + 0.4 * f, stage)
     )
+    stated = options.own.model_dump(include={*ColumnOptions.model_fields, "id"}, exclude_none=True)
+    stated |= {"groups": schema.groups} if schema.groups else {}
     return Version(model, schema, stated).with_warnings(notices)
+
+
+def without_id(own: TrainOptions) -> TrainOptions:
+    """The options with `id` among the columns that are no features."""
+    if own.id is None or own.features is not None:
+        return own
+    return own.model_copy(update={"exclude": [*(own.exclude or ()), own.id]})
 
 
 @dataclass
@@ -134,7 +138,7 @@ class _Job:
         self._check_size(profile.rows, len(schema.terms), len(classes))
         parts = []
         while tables:  # Each table is let go once it is encoded.
-            rows = labelled(tables.pop(0), schema, own, self.limits)
+            rows = labelled(tables.pop(0), schema, own, self.limits, classes=classes)
             if rows.labels:
                 parts.append(dataset_of(rows, schema, classes, own).with_classes(classes))
         return Dataset.joined(parts), schema, notices
@@ -146,13 +150,15 @@ class _Job:
         profile, schema = self._profile(first), None
         with suppress(SeparatrixError):  # Later rows may mend it; if not, it is raised again below.
             schema = profile.schema()[0]
-        scan = Scan(schema, sorted(profile.label_counts), self.own, self.plan, self.limits, True)
+        scan = Scan(schema, sorted(profile.class_counts), self.own, self.plan, self.limits, True)
         whole, summary, _ = self._scan(scan, chain((first.pop(0) for _ in range(len(first))), rest))
 
         assert whole is not None
         (schema, notices), classes = whole.schema(), whole.classes
         self._check_size(whole.rows, len(schema.terms), len(classes))
-        if summary is None or schema != scan.schema or not {*summary.classes} <= {*classes}:
+        # A rare class may have passed for a line of totals, or the reverse.
+        misjudged = (whole.possible_totals & {*classes}) - {*scan.classes}
+        if not summary or misjudged or schema != scan.schema or {*summary.classes} - {*classes}:
             scan = scan._replace(schema=schema, classes=classes, provisional=False)
             summary = self._scan(scan, self._tables()).summary
         if summary is None:
@@ -181,7 +187,10 @@ class _Job:
         if self.only_if_light:
             one_fit = plan.validation == "none" and not (plan.is_tuned or plan.row_options)
             refits = (
-                plan.kernel or plan.validation == "loo" or plan.folds > 10 or plan.options.bootstrap
+                plan.options.kernel
+                or plan.validation == "loo"
+                or plan.folds > 10
+                or plan.options.bootstrap
             )
             if (
                 refits
@@ -197,6 +206,6 @@ def _take(tables: Iterator[Table], cells: int) -> tuple[list[Table], bool]:
     taken = []
     for table in tables:
         taken.append(table)
-        if (cells := cells - len(table) * len(table.names)) < 0:
+        if (cells := cells - table.cells) < 0:
             return taken, False
     return taken, True

@@ -49,14 +49,16 @@ class Scan(NamedTuple):
             misfit = self.schema is None
             if self.schema and profile.rows and not scanned.misfit:
                 try:
-                    rows = labelled(table, self.schema, self.columns, self.limits)
+                    rows = labelled(
+                        table, self.schema, self.columns, self.limits, classes=self.classes
+                    )
                 except SeparatrixError:
                     if not self.provisional:
                         raise
                     misfit = True
                 else:
-                    data = dataset_of(rows, self.schema, self.classes, self.columns)
-                    summary = Summary.of(data, self.plan, (place, index)) if len(data) else None
+                    data = rows.labels and dataset_of(rows, self.schema, self.classes, self.columns)
+                    summary = Summary.of(data, self.plan, (place, index)) if data else None
             scanned = scanned.merge(Scanned(profile, summary, misfit))
         return scanned
 

@@ -63,7 +63,7 @@ class Trained:
         self.classes = profile.classes
         self.schema, notices = profile.schema()
         self.notices = dict(notices)
-        self.rows = labelled(table, self.schema, options, limits)
+        self.rows = labelled(table, self.schema, options, limits, classes=self.classes)
         self.x = self.rows.x
         self.labels = [self.rows.labels[code] for code in self.rows.codes]
 

@@ -37,7 +37,8 @@ SAMPLES = [
     (Format.ARROW, written(FRAME.to_feather)),
     (Format.JSON, records(FRAME)),
 ]
-ISOLATED = {Format.XLSX}  # Each reading starts a process.
+# Each reading of these starts a process.
+ISOLATED = {Format.XLSX, Format.XLS, Format.ODS, Format.SPSS, Format.STATA, Format.SAS}
 SMALL = Limits(max_cells=100_000, max_inflated_bytes=2**20)
 quick = settings(derandomize=True, deadline=None, max_examples=150, database=None)
 

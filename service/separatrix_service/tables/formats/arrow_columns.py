@@ -1,8 +1,10 @@
 """Arrow's columns as a `Table`. CSV, Parquet and Arrow files all pass through here."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 import pyarrow as pa
@@ -12,14 +14,17 @@ from separatrix import SeparatrixError
 from separatrix_service.tables.cells import tidy
 from separatrix_service.tables.reading import Partition
 from separatrix_service.tables.source import Source
-from separatrix_service.tables.table import Coded, Integers, Kind, Table, coded_column
+from separatrix_service.tables.table import Coded, Integers, Kind, Lists, Table, coded_column
 
-_FLOAT64 = pa.float64()
+_FLOAT64, _INT64 = pa.float64(), pa.int64()
 _NUMBERS = {
     pa.type_for_alias(name).id
     for name in ("null", "float16", "f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8")
 }
 _TEXTS = {kind.id for kind in (pa.string(), pa.large_string(), pa.string_view(), pa.bool_())}
+
+_PLAIN = {pa.string_view().id: pa.large_string(), pa.binary_view().id: pa.large_binary()}
+_BYTES = {kind.id for kind in (pa.binary(), pa.binary(1), pa.large_binary(), pa.binary_view())}
 
 
 @contextmanager
@@ -76,26 +81,64 @@ def from_arrow(
 
 
 def _coded(column: pa.ChunkedArray) -> Coded:
+    if isinstance(column.type, pa.BaseExtensionType):
+        is_uuid, stored = column.type == pa.uuid(), column.type.storage_type
+        plain = _coded(pa.chunked_array([chunk.storage for chunk in column.chunks], stored))
+        if not is_uuid:
+            return plain
+        return replace(plain, values=[_uuid(cell) for cell in plain.values])
     declared = types.is_dictionary(column.type)
     held = column.type.value_type if declared else column.type
     kind: Kind = "date" if types.is_temporal(held) else "category" if declared else "text"
-    if held.id not in _NUMBERS | _TEXTS and not types.is_decimal(held) and kind != "date":
-        return Coded(np.zeros(len(column), np.intp), [f"<{held}>"[:80]], "nested")
+    if held.id not in _NUMBERS | _TEXTS | _BYTES and not types.is_decimal(held) and kind != "date":
+        return Coded.nested(_array(column.is_null()) > 0, _lists(column))
     if types.is_null(held):
         return Coded(np.zeros(len(column), np.intp), [None])
     if declared:
         column.validate(full=True)  # A damaged Parquet page can point outside its dictionary.
     else:
-        column = column.cast(pa.large_string()) if held == pa.string_view() else column
-        column = column.dictionary_encode()
+        column = column.cast(_PLAIN.get(held.id, held)).dictionary_encode()
     array = column.combine_chunks()
     dictionary = array.dictionary
     if kind == "date" or types.is_decimal(held):
         dictionary = dictionary.cast(pa.string())
-    distinct = coded_column([*dictionary.to_pylist(), None])
-    indices = array.indices.cast(pa.int64())
-    # `to_numpy` would import pandas wherever that is installed.
-    codes: Any = np.from_dlpack(
-        indices.fill_null(len(dictionary)) if indices.null_count else indices
-    )
+    values = dictionary.to_pylist()
+    if held.id in _BYTES:
+        values = [
+            _text(cell, types.is_fixed_size_binary(held)) if cell else None for cell in values
+        ]
+    distinct = coded_column([*values, None])
+    codes = _array(array.indices, len(dictionary))
     return Coded(distinct.codes[codes], distinct.values, kind).take(slice(None))
+
+
+def _array(values: Any, null: float = 0, kind: pa.DataType = _INT64) -> Any:
+    """`to_numpy` would import pandas wherever that is installed."""
+    values = values.cast(kind, safe=False)
+    values = values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
+    return np.from_dlpack(values.fill_null(null) if values.null_count else values)
+
+
+def holds_number_lists(kind: pa.DataType) -> bool:
+    is_list = types.is_list(kind) or types.is_large_list(kind) or types.is_fixed_size_list(kind)
+    return is_list and kind.value_type.id in _NUMBERS and not types.is_null(kind.value_type)
+
+
+def _lists(column: pa.ChunkedArray) -> Lists | None:
+    if not holds_number_lists(column.type):
+        return None
+    array = column.combine_chunks()
+    lengths = _array(array.value_lengths(), -1)
+    return Lists.end_to_end(_array(array.flatten(), np.nan, _FLOAT64), lengths)
+
+
+def _text(cell: bytes, fixed_size: bool) -> str:
+    """Older writers store text as bytes. Anything else, such as a hash, is shown in hexadecimal."""
+    with suppress(UnicodeError):
+        if not fixed_size and (text := cell.decode()).isprintable():
+            return text
+    return cell.hex()
+
+
+def _uuid(digits: Any) -> str | None:
+    return digits and str(UUID(digits))

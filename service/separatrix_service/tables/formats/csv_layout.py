@@ -15,7 +15,7 @@ from separatrix_service.tables.formats.csv_text import LONGEST_ROW, blocks
 from separatrix_service.tables.header import folded, header_row
 from separatrix_service.tables.hints import ColumnHints
 from separatrix_service.tables.reading import Partition
-from separatrix_service.tables.table import check_shape
+from separatrix_service.tables.table import check_shape, names_for
 
 NO_DELIMITER = "\x1f"  # For a file of one column.
 _DELIMITERS = "\t;|, "  # The less likely to be there by chance, the earlier.
@@ -35,7 +35,7 @@ class Layout:
     numeric: list[bool]  # Whether each column starts with plain numbers.
     notation: Notation
     padded: bool  # Quoted cells follow a space, which pyarrow would not unquote.
-    skip: int  # Bytes down to the end of the header.
+    skip: int  # Bytes above the first row of data.
     first_line: int
 
 
@@ -47,6 +47,8 @@ class _Row(NamedTuple):
 def read_layout(partition: Partition) -> Layout | None:
     """None if the file is blank."""
     options, limits, hints = partition.options, partition.limits, partition.hints
+    has_header = options.header is not False
+    expected = hints.expected if has_header else frozenset()
     text = _top(replace(partition, span=None))
     bom = len(codecs.BOM_UTF8) * text.startswith("\ufeff")
     lines = io.StringIO(text.removeprefix("\ufeff"), newline="").readlines()
@@ -57,7 +59,7 @@ def read_layout(partition: Partition) -> Layout | None:
     for mark in candidates:
         check_shape(0, max((line.count(mark) for line in lines[:_TOP_ROWS]), default=0), limits)
     readings = [
-        (mark, rows, header_row([row.cells for row in rows], hints.expected))
+        (mark, rows, header_row([row.cells for row in rows], expected))
         for mark in (candidates if given else [*candidates, NO_DELIMITER])
         if (rows := _rows(lines, start, mark))
     ]
@@ -66,9 +68,10 @@ def read_layout(partition: Partition) -> Layout | None:
     delimiter, rows, at = max(
         readings, key=lambda reading: _merit(reading[0], reading[1][reading[2] :], hints)
     )
-    header, body = rows[at], [row.cells for row in rows[at + 1 :]]
-    names = tuple(map(tidy, header.cells))
-    if body and all(len(row) == len(names) + 1 for row in body[:10]):
+    body = [row.cells for row in rows[at + has_header :]]
+    names = names_for(len(rows[at].cells), rows[at].cells if has_header else None)
+    above = rows[at + has_header - 1].last_line if at + has_header else start
+    if has_header and body and all(len(row) == len(names) + 1 for row in body[:10]):
         if not any(row[-1].strip() for row in body):
             names = (*names, "")
         elif _has_row_names(body, quoted=lines[rows[at + 1].last_line - 1].startswith('"')):
@@ -89,9 +92,9 @@ def read_layout(partition: Partition) -> Layout | None:
         bool(cells) and all(_PLAIN.fullmatch(cell) or cell in NA_MARKS for cell in cells)
         for cells in columns
     ]
-    skip = bom + sum(len(line.encode()) for line in lines[: header.last_line])
+    skip = bom + sum(len(line.encode()) for line in lines[:above])
     padded = delimiter == " " or f'{delimiter} "' in text
-    return Layout(delimiter, names, numeric, notation, padded, skip, header.last_line + 1)
+    return Layout(delimiter, names, numeric, notation, padded, skip, above + 1)
 
 
 def _top(partition: Partition) -> str:

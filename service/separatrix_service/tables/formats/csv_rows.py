@@ -3,7 +3,7 @@
 import csv
 import io
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 
 import numpy as np
@@ -22,11 +22,11 @@ from separatrix_service.tables.formats.csv_text import (
     chunks,
     refuse_bomb,
 )
+from separatrix_service.tables.header import MOST_NOTES
 from separatrix_service.tables.reading import Partition
 from separatrix_service.tables.source import Format, Source, Span
-from separatrix_service.tables.table import Integers, Table, check_shape
+from separatrix_service.tables.table import Integers, Table, check_shape, empty_table
 
-_MOST_NOTES = 5
 _BYTES_PER_CELL = 8
 
 
@@ -45,15 +45,50 @@ def split_csv(partition: Partition, size: int) -> list[Span]:
 
 
 def read_csv(partition: Partition, cells: int | None) -> Iterator[Table]:
+    if not (layout := read_layout(partition)):
+        return
+    named = partition.options.header is not False
+    with _translated(partition):
+        for data, lines, size in _parsed(partition, layout, cells):
+            table = from_arrow(data, partition.hints.text, lines, layout.names)
+            yield replace(table, named=named, notation=layout.notation, source_bytes=size)
+
+
+def csv_columns(partition: Partition) -> tuple[str, Iterator[list[str]]]:
+    """The delimiter, and each column as it is written, from its name down."""
+    if not (layout := read_layout(partition)):
+        raise empty_table()
+
+    def columns() -> Iterator[list[str]]:
+        as_text = replace(layout, numeric=[False] * len(layout.names))
+        with _translated(partition):
+            for data, _, _ in _parsed(partition, as_text, None):
+                for name, column in zip(layout.names, data.columns, strict=True):
+                    yield [name, *column.to_pylist()]
+
+    return layout.delimiter, columns()
+
+
+@contextmanager
+def _translated(partition: Partition) -> Iterator[None]:
+    with translated(partition.source, "CSV"):
+        try:
+            yield
+        except UnicodeError:
+            raise partition.source.wrong_encoding(partition.encoding) from None
+
+
+def _parsed(
+    partition: Partition, layout: Layout, cells: int | None
+) -> Iterator[tuple[pa.Table, range | Integers, int]]:
+    """Batches, each with the lines that its rows start on and its share of the file's bytes."""
     source, limits = partition.source, partition.limits
     if source.format is Format.CSV_GZIP and limits.max_inflated_bytes < 2**62:
         refuse_bomb(partition)
-    if not (layout := read_layout(partition)):
-        return
     start, stop, line, _ = partition.span or (0, source.size, layout.first_line, 0)
     width, reported, rows = len(layout.names), start, 0
     size = None if cells is None else max(cells * _BYTES_PER_CELL, _least_block(width))
-    with closing(blocks(partition, size)) as pieces, translated(source, "CSV"):
+    with closing(blocks(partition, size)) as pieces:
         skip = 0 if start else layout.skip
         for chunk, position, last in chunks(source, pieces, skip, layout.delimiter, size is None):
             if ends_file := last and stop == source.size:
@@ -63,13 +98,8 @@ def read_csv(partition: Partition, cells: int | None) -> Iterator[Table]:
                     raise source.unreadable("CSV", f"the quote in row {line} is never closed")
             lines = range(line, line + chunk.line_ends() + ends_file)
             check_shape(rows := rows + len(lines), width, limits)
-            try:
-                table = _table(chunk, lines, layout, partition)
-            except UnicodeError:
-                raise source.wrong_encoding(partition.encoding) from None
-            table.notation, table.source_bytes = layout.notation, position - reported
+            yield *_rows(chunk, lines, layout, source), position - reported
             line, reported = lines.stop, position
-            yield table
 
 
 def _least_block(width: int) -> int:
@@ -81,14 +111,14 @@ def _without_footer(chunk: Chunk, layout: Layout) -> Chunk:
     """Drop the final line end, and the empty rows and the few one-cell notes below the table."""
     start, delimiter = max(chunk.start, chunk.stop - MIB), layout.delimiter.encode()
     tail = chunk.data[start : chunk.stop]
-    for notes in range(_MOST_NOTES + 1):
+    for notes in range(MOST_NOTES + 1):
         # Empty cells at the end of the last row belong to it.
         filled = len(tail.rstrip(b" \t\r\n\x1a" + delimiter))
         tail = tail[: filled + len(tail[filled:].splitlines()[0])] if tail[filled:] else tail
         if not filled and start == chunk.start:
             return replace(chunk, stop=start)
         cut = max(tail.rfind(b"\n"), tail.rfind(b"\r"))
-        if notes == _MOST_NOTES or cut < 0 or not _is_note(tail[cut + 1 :], layout):
+        if notes == MOST_NOTES or cut < 0 or not _is_note(tail[cut + 1 :], layout):
             break
         tail = tail[:cut]
     return replace(chunk, stop=start + len(tail))
@@ -106,18 +136,17 @@ def _is_note(line: bytes, layout: Layout) -> bool:
     )
 
 
-def _table(chunk: Chunk, lines: range, layout: Layout, partition: Partition) -> Table:
-    numbers: range | Integers = lines
-    data = None
+def _rows(
+    chunk: Chunk, lines: range, layout: Layout, source: Source
+) -> tuple[pa.Table, range | Integers]:
     if not layout.padded:
         with suppress(pa.ArrowInvalid):
-            data = _parse(chunk.view, layout, multiline=False)
-    if data is None or len(data) != len(lines):
-        tidied, numbers = _tidied(chunk, lines.start, layout, partition.source)
-        if not len(numbers):
-            return Table(layout.names, np.empty((0, len(layout.names))), {}, numbers)
-        data = _parse(memoryview(tidied), layout, multiline=True)
-    return from_arrow(data, partition.hints.text, numbers, layout.names)
+            if len(data := _parse(chunk.view, layout, multiline=False)) == len(lines):
+                return data, lines
+    tidied, numbers = _tidied(chunk, lines.start, layout, source)
+    if not len(numbers):
+        return pa.table([pa.nulls(0)] * len(layout.names), names=layout.names), numbers
+    return _parse(memoryview(tidied), layout, multiline=True), numbers
 
 
 def _parse(text: memoryview, layout: Layout, multiline: bool) -> pa.Table:
@@ -164,10 +193,18 @@ def _tidied(
     reader = csv.reader(lines, delimiter=layout.delimiter, skipinitialspace=True)
     writer = csv.writer(output, delimiter=layout.delimiter)
     numbers, line = [], first_line
+    origin = f" of {listed([source.name])}" if source.name else ""
     for cells in reader:
+        last = first_line + reader.line_num - 1
+        if last > line and any(_holds_rows(cell, layout) for cell in cells):
+            raise SeparatrixError(
+                "stray_quote",
+                f"A quote in row {line}{origin} is closed only in row {last}, and takes the rows "
+                "between for one cell. Remove both quotes; or double each, and put quotes around "
+                "its cell.",
+            )
         if len(cells) == width > 1 or cells == [""] * width or any(map(str.strip, cells)):
             if len(cells) < needed or any(map(str.strip, cells[width:])):
-                origin = f" of {listed([source.name])}" if source.name else ""
                 raise SeparatrixError(
                     "ragged_row",
                     f"Row {line}{origin} has {len(cells):,} cells, but the header has {width:,}. "
@@ -176,5 +213,19 @@ def _tidied(
                 )
             writer.writerow(cells[:width] + [""] * (width - len(cells)))
             numbers.append(line)
-        line = first_line + reader.line_num
+        line = last + 1
     return output.getvalue().encode(), np.array(numbers, np.int64)
+
+
+def _holds_rows(cell: str, layout: Layout) -> bool:
+    """Whether a cell of several lines has the delimiters of whole rows, and not those of prose."""
+    delimiter, each = layout.delimiter, len(layout.names) - 1
+    lines = [line for line in cell.splitlines() if line.strip()]
+    if (
+        delimiter == " "
+        or len(lines) < 2
+        or cell.count(delimiter) < max(each, 1) * (len(lines) - 1)
+    ):
+        return False
+    pieces = (piece for line in lines for piece in line.split(delimiter))
+    return delimiter == "\t" or each > 3 or any(map(looks_numeric, pieces))

@@ -7,18 +7,27 @@ import sys
 from collections.abc import Iterator
 from typing import Any, BinaryIO
 
+lazy import pyreadstat
 lazy import python_calamine
 
 
 def sheets(file: BinaryIO, chosen: str | None) -> Iterator[Any]:
-    """Every sheet's name; then the rows of the `chosen` sheet, or of each visible one."""
+    """Every sheet's name; then the name and rows of the `chosen` one, or of each visible one."""
     workbook = python_calamine.load_workbook(file)
     yield workbook.sheet_names
     for about in workbook.sheets_metadata:
         visible = about.visible == python_calamine.SheetVisibleEnum.Visible
         if visible if chosen is None else about.name.strip().casefold() == chosen:
             sheet = workbook.get_sheet_by_name(about.name, load_merged_cells=False)
-            yield sheet.to_python(skip_empty_area=False, preserve_errors=True, empty_as_none=True)
+            rows = sheet.to_python(skip_empty_area=False, preserve_errors=True, empty_as_none=True)
+            yield about.name, rows
+
+
+def variables(file: BinaryIO, function: str, encoding: str | None) -> Iterator[Any]:
+    """The values of each variable; then the labels that they have."""
+    columns, about = getattr(pyreadstat, function)(file, encoding=encoding, output_format="dict")
+    yield columns
+    yield about.variable_value_labels
 
 
 def main() -> None:

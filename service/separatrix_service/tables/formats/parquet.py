@@ -51,7 +51,9 @@ def read_parquet(partition: Partition, cells: int | None) -> Iterator[Table]:
         if cells is None:
             pieces = [parquet.read_row_groups(groups)]
         else:
-            batches = parquet.iter_batches(max(cells // len(schema), 1), groups)
+            batches = parquet.iter_batches(
+                max(cells * total // max(_values(metadata, groups), 1), 1), groups
+            )
             pieces = (pa.Table.from_batches([batch]) for batch in batches)  # type: ignore[assignment]
         for table in numbered(pieces, range(first, first + total), partition):
             for position, column in table.coded.items():
@@ -61,6 +63,16 @@ def read_parquet(partition: Partition, cells: int | None) -> Iterator[Table]:
 
 
 _BYTE_ARRAYS = {pa.string(), pa.large_string(), pa.binary(), pa.large_binary()}
+
+
+def _values(metadata: pq.FileMetaData, groups: range) -> int:
+    """The cells of these row groups, counting each value of a list."""
+    schema, count = metadata.schema, 0
+    lists = [at for at in range(len(schema)) if schema.column(at).max_repetition_level]
+    for group in map(metadata.row_group, groups):
+        count += group.num_rows * (len(schema) - len(lists))
+        count += sum(group.column(at).num_values for at in lists)
+    return count
 
 
 def _delta_encoded(metadata: pq.FileMetaData) -> set[str]:
@@ -77,8 +89,5 @@ def _checked_row_counts(metadata: pq.FileMetaData, limits: Limits) -> list[int]:
         raise ValueError("a row group has a negative length")
     check_shape(sum(group.num_rows for group in groups), metadata.num_columns, limits)
     check_inflated(sum(group.total_byte_size for group in groups), limits)
-    # A list column can hold any number of values in a single row.
-    schema = metadata.schema
-    lists = [at for at in range(len(schema)) if schema.column(at).max_repetition_level]
-    check_shape(sum(group.column(at).num_values for group in groups for at in lists), 1, limits)
+    check_shape(_values(metadata, range(len(groups))), 1, limits)
     return [group.num_rows for group in groups]

@@ -1,18 +1,30 @@
 """Workbooks: the right sheet, and the table in it."""
 
+import zipfile
+import zlib
 from collections.abc import Iterator
 from contextlib import closing
+from itertools import pairwise
 from typing import Any
 
-import numpy as np
-
 from separatrix import SeparatrixError, label_text, listed
-from separatrix_service.tables.cells import NA_MARKS, Notation, decimal_shown, tidy
+from separatrix_service.tables.cells import (
+    NA_MARKS,
+    UNCALCULATED,
+    Notation,
+    decimal_shown,
+    looks_numeric,
+    tidy,
+)
+from separatrix_service.tables.formats.formulas import uncalculated_cells
 from separatrix_service.tables.formats.isolation import isolated
-from separatrix_service.tables.header import folded, header_row
+from separatrix_service.tables.header import MOST_NOTES, folded, header_row
 from separatrix_service.tables.hints import ColumnHints
 from separatrix_service.tables.reading import Partition
-from separatrix_service.tables.table import Table, check_shape, empty_table, table_of
+from separatrix_service.tables.source import Source
+from separatrix_service.tables.table import Table, check_shape, empty_table, names_for, table_of
+
+_DAMAGE = (EOFError, LookupError, OSError, RuntimeError, SyntaxError, ValueError)
 
 
 def read_workbook(partition: Partition, _cells: int | None) -> Iterator[Table]:
@@ -26,9 +38,10 @@ def read_workbook(partition: Partition, _cells: int | None) -> Iterator[Table]:
                 f"The workbook has no sheet {listed([chosen])}. "
                 f"Set `sheet` to one of {listed(names)}.",
             )
-        for rows in filter(None, sheets):
-            check_shape(len(rows), len(rows[0]), partition.limits)
-            table = _table(rows, hints)
+        for name, rows in sheets:
+            check_shape(len(rows), len(rows[0]) if rows else 0, partition.limits)
+            _mark_uncalculated(partition.source, name, rows)
+            table = _table(rows, hints, partition.options.header is not False)
             if table and hints.expected <= set(map(folded, table.names)):
                 best = table
                 break
@@ -39,16 +52,37 @@ def read_workbook(partition: Partition, _cells: int | None) -> Iterator[Table]:
     yield best
 
 
-def _table(sheet: list[list[Any]], hints: ColumnHints) -> Table | None:
+def _mark_uncalculated(source: Source, name: str, sheet: list[list[Any]]) -> None:
+    with source.open() as file:
+        try:
+            if file.read(2) != b"PK":
+                return
+            archive = zipfile.ZipFile(file)
+            cells = (
+                uncalculated_cells(archive, name) if "xl/workbook.xml" in archive.NameToInfo else []
+            )
+        except (*_DAMAGE, zipfile.BadZipFile, zlib.error) as error:
+            raise source.unreadable("xlsx", error) from None
+    for row, column in cells:
+        if 0 <= row < len(sheet) and column < len(sheet[row]):
+            sheet[row][column] = UNCALCULATED
+
+
+def _table(sheet: list[list[Any]], hints: ColumnHints, has_header: bool) -> Table | None:
     filled = [at for at, row in enumerate(sheet) if any(map(_text, row))]
-    if len(filled) < 2:
+    if len(filled) < 1 + has_header:
         return None
     top = [list(map(_text, sheet[at])) for at in filled[:100]]
-    header = header_row(top, hints.expected)
-    if not (kept := filled[header + 1 :]):
+    header = header_row(top, hints.expected if has_header else frozenset())
+    first = filled[header] + has_header
+    while len(filled) > header + 2 and _ends_in_notes(sheet, filled, sum(map(bool, top[header]))):
+        filled.pop()
+    if (last := filled[-1]) < first:
         return None
-    columns = list(zip(*(sheet[at] for at in kept), strict=True))
-    table = table_of(tuple(top[header]), columns, np.array(kept) + 1)
+    columns = list(zip(*sheet[first : last + 1], strict=True))
+    names = names_for(len(columns), top[header] if has_header else None)
+    table = table_of(names, columns, range(first + 1, last + 2))
+    table.named = has_header
     texts = (
         tidy(cell)
         for position, column in table.coded.items()
@@ -58,6 +92,17 @@ def _table(sheet: list[list[Any]], hints: ColumnHints) -> Table | None:
     )
     table.notation = Notation(decimal_shown(texts), hints.decimal, na_values=NA_MARKS)
     return table
+
+
+def _ends_in_notes(sheet: list[list[Any]], filled: list[int], width: int) -> bool:
+    """Whether the last few filled rows have one text each, and an empty row above them."""
+    for above, at in reversed(list(pairwise(filled[-MOST_NOTES - 1 :]))):
+        note, *others = filter(None, map(_text, sheet[at]))
+        if others or width < 3 or looks_numeric(note):
+            return False
+        if at > above + 1:
+            return True
+    return False
 
 
 def _text(cell: object) -> str:

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from hashlib import blake2b
 
@@ -11,9 +11,12 @@ from numpy.typing import NDArray
 
 from separatrix import SeparatrixError, in_class_order, listed
 from separatrix_service.limits import Limits
+from separatrix_service.tables.cells import UNCALCULATED
+from separatrix_service.tables.header import Header
 from separatrix_service.tables.matrix.schema import BOOLEAN, Schema
+from separatrix_service.tables.matrix.totals import possible_totals
 from separatrix_service.tables.options import ColumnOptions, LabelCase
-from separatrix_service.tables.table import Coded, Floats, Integers, Table
+from separatrix_service.tables.table import Coded, Floats, Integers, Table, uncalculated
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -35,15 +38,23 @@ def labelled(
     options: ColumnOptions,
     limits: Limits,
     optional: frozenset[str] = frozenset(),
+    classes: Collection[str] | None = None,
 ) -> Labelled:
-    column = label_column(table, options.target, schema.target)
-    rows, labels, codes = with_labels(table, column)
+    """Given the `classes`, a line of totals that is none of them counts as unlabelled."""
+    rows, labels, codes = with_labels(table, label_column(table, options.target, schema.target))
+    if classes is not None and (new := set(labels).difference(classes)):
+        totals = new & possible_totals(rows, labels, codes)
+        cells = [None if label in totals else label for label in labels]
+        rows, labels, codes = with_labels(rows, Coded(codes, cells))
+    groups = options.groups
+    if groups is None and schema.groups and Header(rows.names).matching(schema.groups):
+        groups = schema.groups
     return Labelled(
         schema.encode(rows, limits, optional),
         labels,
         codes,
         None if options.weights is None else _weights(rows, options.weights),
-        None if options.groups is None else _groups(rows, options.groups),
+        _groups(rows, groups, required=bool(options.groups)) if groups else None,
         rows.row_numbers,
         len(table) - len(rows),
     )
@@ -68,6 +79,8 @@ def label_column(table: Table, target: str | None, default: str | None = None) -
 def with_labels(table: Table, column: Coded) -> tuple[Table, list[str], Integers]:
     """The rows that have a label, the distinct labels, and each row's index into them."""
     names = [table.notation.name(value) for value in column.values]
+    if UNCALCULATED in names:
+        raise uncalculated("The column of labels")
     labels = in_class_order({name for name in names if name is not None})
     index: dict[str | None, int] = {label: code for code, label in enumerate(labels)}
     codes = np.array([index.get(name, -1) for name in names], np.intp)[column.codes]
@@ -116,19 +129,27 @@ def _weights(table: Table, name: str) -> Floats:
         raise SeparatrixError(
             "invalid_weight",
             f"In {table.place(int(invalid.argmax()))}, the weight in column {listed([name])} is "
-            "missing, negative or infinite. Give each row a frequency of 0 or more.",
+            "missing, negative or infinite. Give each row a weight of 0 or more.",
         )
     return weights
 
 
-def _groups(table: Table, name: str) -> NDArray[np.uint64]:
+def _groups(table: Table, name: str, required: bool) -> NDArray[np.uint64]:
+    """Unless a group is `required`, a row that has none is a group of its own."""
     column = table.column(table.position(name))
     groups = [table.notation.name(value) for value in column.values]
-    if None in groups:
-        row = column.first_row([group is None for group in groups])
+    alone = column.rows_of([group is None for group in groups])
+    if required and len(alone):
         raise SeparatrixError(
             "missing_group",
-            f"In {table.place(row)}, column {listed([name])} has no value. Give each row a group.",
+            f"In {table.place(alone[0])}, column {listed([name])} has no value. "
+            "Give each row a group.",
         )
-    hashes = b"".join(blake2b(str(group).encode(), digest_size=8).digest() for group in groups)
-    return np.frombuffer(hashes, "<u8")[column.codes]
+    hashes = _hashes(groups)[column.codes]
+    hashes[alone] = _hashes(f"\0{table.place(row)}" for row in alone)
+    return hashes
+
+
+def _hashes(names: Iterable[str | None]) -> NDArray[np.uint64]:
+    digests = (blake2b(str(name).encode(), digest_size=8).digest() for name in names)
+    return np.frombuffer(b"".join(digests), "<u8")

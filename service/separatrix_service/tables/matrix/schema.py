@@ -1,6 +1,6 @@
 """A model's columns, and how they become its matrix."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -12,8 +12,9 @@ from separatrix import SeparatrixError, listed
 from separatrix_service.limits import Limits
 from separatrix_service.tables.cells import tidy
 from separatrix_service.tables.header import Header
+from separatrix_service.tables.matrix.vectors import spread
 from separatrix_service.tables.options import Decimal, FileOptions
-from separatrix_service.tables.table import Floats, Table, check_shape
+from separatrix_service.tables.table import Errors, Floats, Table, check_shape, refuse
 
 BOOLEAN = ("false", "true")
 
@@ -32,6 +33,8 @@ class Schema:
     na_values: tuple[str, ...] | None = field(default=None, compare=False)
     # The order in which unnamed arrays hold the features, where it is not their own.
     row_order: tuple[str, ...] | None = None
+    groups: str | None = None  # A column that was found to identify subjects.
+    vectors: dict[str, int] = field(default_factory=dict, hash=False)  # Lists, by their length.
 
     @classmethod
     def numeric(cls, names: Sequence[str]) -> Self:
@@ -77,17 +80,26 @@ class Schema:
             raise _invalid("it needs features, with every category among them")
         if sorted(schema.inputs) != sorted(schema.features):
             raise _invalid("`row_order` must name each feature once")
+        if min(schema.vectors.values(), default=1) < 1:
+            raise _invalid("a vector needs a length")
         if any(len(levels) < 2 for levels in schema.levels.values()):
             raise _invalid("a category needs two levels")
         return schema
 
     def encode(
-        self, table: Table, limits: Limits, optional: frozenset[str] = frozenset()
+        self,
+        table: Table,
+        limits: Limits,
+        optional: frozenset[str] = frozenset(),
+        errors: Errors | None = None,
     ) -> Floats:
         """The (n, terms) matrix, NaN where missing. It may be the table's own: do not write to it.
 
         Features in `optional` may be absent from the table, and are then missing throughout.
+        Given `errors`, a row with a bad cell is noted there and left all NaN, instead of refused.
         """
+        if self.vectors:
+            table = spread(table, self.vectors, limits)
         if self.na_values and not table.notation.na_values:  # JSON and tensors come without hints.
             table = table.with_options(FileOptions(na_values=list(self.na_values)))
         if self.row_order and not table.named and self._in_model_order(table):
@@ -100,16 +112,22 @@ class Schema:
         else:
             check_shape(len(table), len(self.terms), limits)
             table = replace(table, names=self.features) if in_order else table  # For messages.
-            positions = None if in_order else Header(table.names).find(self.features, optional)
-            x = self._gather(table, positions or range(len(self.features)))
+            positions = None if in_order else table.find(self.features, optional)
+            x = self._gather(table, positions or range(len(self.features)), errors)
         if (infinite := np.isinf(x)).any():
-            row, term = divmod(int(infinite.argmax()), x.shape[1])
-            raise SeparatrixError(
-                "infinite_value",
-                f"In {table.place(row)}, column {listed([self.terms[term]])} is infinite or too "
-                "large to hold. Correct it, or leave it empty if it is missing.",
-            )
+            refuse(self._infinite(table, infinite), errors)
+        if errors:
+            x = x.copy()
+            x[list(errors)] = np.nan
         return x
+
+    def _infinite(self, table: Table, cells: Any) -> Iterator[tuple[int, SeparatrixError]]:
+        for row in map(int, np.flatnonzero(cells.any(axis=1))):
+            message = (
+                f"In {table.place(row)}, column {listed([self.terms[cells[row].argmax()]])} is "
+                "infinite or too large to hold. Correct it, or leave it empty if it is missing."
+            )
+            yield row, SeparatrixError("infinite_value", message)
 
     def _in_model_order(self, table: Table) -> bool:
         if len(table.names) == len(self.features):
@@ -122,7 +140,9 @@ class Schema:
             f"features: {listed(self.inputs)}. Send those in order, or name yours in `columns`.",
         )
 
-    def _gather(self, table: Table, positions: Sequence[int | None]) -> Floats:
+    def _gather(
+        self, table: Table, positions: Sequence[int | None], errors: Errors | None
+    ) -> Floats:
         starts = np.cumsum([0, *self._widths])
         plain = {
             index: position
@@ -145,13 +165,15 @@ class Schema:
             if position is None:
                 block[:] = np.nan
             elif levels := self.levels.get(self.features[index]):
-                _write_dummies(block, table, position, levels)
+                _write_dummies(block, table, position, levels, errors)
             else:
-                block[:, 0] = table.number_column(position)
+                block[:, 0] = table.number_column(position, errors)
         return x
 
 
-def _write_dummies(block: Floats, table: Table, position: int, levels: tuple[str, ...]) -> None:
+def _write_dummies(
+    block: Floats, table: Table, position: int, levels: tuple[str, ...], errors: Errors | None
+) -> None:
     column, known = table.column(position), Header(levels)
     indices: list[int | None] = []
     for value in column.values:
@@ -164,15 +186,10 @@ def _write_dummies(block: Floats, table: Table, position: int, levels: tuple[str
         else:
             indices.append(found[0] if len(found := known.matching(name)) == 1 else None)
     if None in indices:
-        row = column.first_row([index is None for index in indices])
-        unseen = table.notation.name(column.values[column.codes[row]])
-        raise SeparatrixError(
-            "unseen_level",
-            f"In {table.place(row)}, column {listed([table.names[position]])} has "
-            f"{listed([unseen])}, which the model has not seen. Use one of {listed(levels)}, "
-            "or leave the cell empty.",
-        )
-    codes = np.array(indices, np.intp)[column.codes]
+        clause = f"which the model has not seen. Use one of {listed(levels)}, or leave it empty"
+        unseen = [index is None for index in indices]
+        refuse(table.bad_cells(position, unseen, lambda _: ("unseen_level", clause)), errors)
+    codes = np.array([index or 0 for index in indices], np.intp)[column.codes]
     block[:] = codes[:, None] == np.arange(1, len(levels))
     block[codes < 0] = np.nan
 

@@ -1,139 +1,47 @@
-"""What one column has been seen to hold, and the questions that the rules ask of it."""
+"""The questions that the rules ask of a column."""
 
-import math
 import re
 from collections import Counter
-from dataclasses import dataclass, field, replace
-from typing import Self
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
-from separatrix import SeparatrixError, in_class_order, listed
-from separatrix_service.tables.cells import looks_numeric, tidy
+from separatrix import in_class_order, listed
+from separatrix_service.tables.cells import looks_numeric, parse_number
 from separatrix_service.tables.matrix.labels import spellings
 from separatrix_service.tables.matrix.schema import BOOLEAN
 from separatrix_service.tables.options import LabelCase
-from separatrix_service.tables.table import Coded, Kind, Table
+from separatrix_service.tables.roles.evidence import NEAR, Evidence
+from separatrix_service.tables.roles.missing_codes import missing_codes
+from separatrix_service.tables.roles.names import OF_ROWS, OF_SUBJECTS, Suggests, suggested_by
+from separatrix_service.tables.table import EXACT_INTEGERS
 
 _FEW = 10  # So many distinct values can be a category, however short the table.
-_SMALLEST = 1024  # So many of a column's smallest values stand for it in the test for repeats.
-_IDENTIFIER = re.compile(
-    r"(?i:(.*[\W_])?(id|uuid|guid)|id[\W_].*|index|idx|key|obs|no\.?|nr\.?|#"
-    r"|(row|case|record|sample|subject|patient|customer|user|serial)[\W_]?(id|no\.?|nr|num(ber)?)"
-    r"|row)|.*[a-z](Id|ID)"
-)
-_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-_DATE = re.compile(
-    r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3\d\d(\d\d)?"
-    rf"|\d\d?[-. ]+{_MONTH}[-., ]+\d\d(\d\d)?|{_MONTH}\.? \d\d?,? \d{{4}})([T ,].*)?"
-    r"|\d\d?:\d\d(:[\d.]+)?( ?[ap]m)?",
-    re.IGNORECASE,
-)
 _MEASUREMENT = re.compile(r"[<>~]?\s?-?[\d.,]++\s?([^\d]{1,8})")
+_ABBREVIATION = re.compile("[A-Z]{2,5}")
+# The years 2000 to 2039 as a spreadsheet's days and as Unix seconds and milliseconds, each with
+# the longest that a study lasts.
+_CLOCKS = ((36_526, 51_135, 1_900), (9.46e8, 2.21e9, 1.6e8), (9.46e11, 2.21e12, 1.6e11))
 
 
-def named_like_identifier(name: str) -> bool:
-    return name == "X" or _IDENTIFIER.fullmatch(name) is not None
-
-
-@dataclass(frozen=True, slots=True)
-class ColumnProfile:
-    """Counts are of cells. `levels` is None once there are too many to be a category."""
-
-    numbers: int = 0
-    words: int = 0
-    dates: int = 0  # Among the words.
-    levels: Counter[str] | None = field(default_factory=Counter)
-    marks: frozenset[str] = frozenset()  # Texts that mean missing, if this is a number column.
-    kind: Kind = "text"
-    stray: SeparatrixError | None = None  # The refusal, should the column be one of numbers.
-    uncounted: bool = False  # Some numbers are not in `levels`.
-    smallest: tuple[float, ...] = ()  # Kept only where the name suggests an identifier.
-    commas: bool = False  # Some numbers were written with one.
-
-    @classmethod
-    def of_numbers(cls, values: np.ndarray) -> Self:
-        present = values[~np.isnan(values)]
-        count = min(len(present), _SMALLEST)
-        smallest = np.sort(np.partition(present, count - 1)[:count]) if count else present
-        return cls(len(present), uncounted=count > 0, smallest=tuple(smallest.tolist()))
-
-    @classmethod
-    def of(cls, table: Table, position: int, most_levels: int) -> Self:
-        column = table.column(position)
-        if column.kind in ("date", "nested"):
-            return cls(words=len(table), levels=None, kind=column.kind)
-        if len(column.values) > 2 * (most_levels + _SMALLEST):
-            # A glance tells free text, whose every cell would otherwise be parsed.
-            glance = Coded(
-                np.arange(most_levels + _SMALLEST), column.values[: most_levels + _SMALLEST]
-            )
-            seen = cls._count(table, glance, table.notation.numbers(glance.values), most_levels)
-            if seen.levels is None and not seen.numbers:
-                return replace(seen, words=len(table), dates=seen.dates * len(table) // seen.words)
-        numbers = table.notation.numbers(column.values)
-        profile = cls._count(table, column, numbers, most_levels)
-        if None in numbers:
-            cure = "; or name the column in `categories` or `exclude`"
-            stray = table.not_a_number(position, [number is None for number in numbers], cure)
-            return replace(profile, stray=stray)
-        if named_like_identifier(table.names[position]):
-            smallest = cls.of_numbers(np.array(numbers, np.float64)[column.codes]).smallest
-            return replace(profile, smallest=smallest)
-        return profile
-
-    @classmethod
-    def _count(
-        cls, table: Table, column: Coded, numbers: list[float | None], most_levels: int
-    ) -> Self:
-        counts = np.bincount(column.codes, minlength=len(numbers)).tolist()
-        levels, tally, marks, commas = Counter[str](), Counter[str](), set(), False
-        for value, number, count in zip(column.values, numbers, counts, strict=True):
-            if (name := table.notation.name(value)) is not None:
-                levels[name] += count
-            if number is not None and math.isnan(number):
-                marks.add(tidy(value) if isinstance(value, str) else "")
-            elif number is not None or looks_numeric(name or ""):
-                tally["numbers"] += count
-                commas = commas or "," in (name or "")
-            else:
-                tally["words"] += count
-                tally["dates"] += count * bool(_DATE.fullmatch(name or ""))
-        return cls(
-            tally["numbers"],
-            tally["words"],
-            tally["dates"],
-            levels if len(levels) <= most_levels else None,
-            frozenset(marks - {""}),
-            column.kind,
-            commas=commas,
-        )
-
-    def merge(self, other: Self, most_levels: int) -> Self:
-        levels = None if self.levels is None or other.levels is None else self.levels + other.levels
-        return type(self)(
-            self.numbers + other.numbers,
-            self.words + other.words,
-            self.dates + other.dates,
-            levels if levels is not None and len(levels) <= most_levels else None,
-            self.marks | other.marks,
-            other.kind if self.kind == "text" else self.kind,
-            self.stray or other.stray,
-            self.uncounted or other.uncounted,
-            tuple(sorted(self.smallest + other.smallest)[:_SMALLEST]),
-            self.commas or other.commas,
-        )
-
-
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Column:
     name: str
-    seen: ColumnProfile
-    chosen: bool  # Named in `features`, so it is used if it can be.
-    declared: bool  # Named in `categories`.
+    seen: Evidence
+    named_in: Literal["categories", "numbers", "features"] | None
+    rows: int
+    classes: int
+    columns: int
     label_case: LabelCase | None
+    is_groups: bool = False
 
-    @property
+    @cached_property
+    def suggests(self) -> Suggests | None:
+        return suggested_by(self.name)
+
+    @cached_property
     def levels(self) -> tuple[str, ...]:
         counts = self.seen.levels or Counter()
         if {level.casefold() for level in counts} == set(BOOLEAN):
@@ -146,45 +54,153 @@ class Column:
         return self.seen.levels is not None and len(self.levels) < 2
 
     @property
+    def is_whole(self) -> bool:
+        count = self.seen.count
+        return count["whole"] == count["numbers"] > 0 == count["words"]
+
+    @property
     def holds_dates(self) -> bool:
-        seen = self.seen
-        return seen.kind == "date" or 2 * seen.dates > seen.words + seen.numbers
+        count = self.seen.count
+        return self.seen.kind == "date" or 2 * count["dates"] > count["words"] + count["numbers"]
+
+    @property
+    def holds_day_numbers(self) -> bool:
+        """Dates as 45306, 20240115 or 1705276800."""
+        count, distinct, (low, high) = self.seen.count, len(self.seen.lowest), self.seen.range
+        if count["words"] or not count["numbers"]:
+            return False
+        if self.suggests is Suggests.DATE:
+            return low > 5000 or (self.is_whole and distinct > _FEW and low >= 0)
+        if not self.is_whole or count["numbers"] < _FEW or distinct < 3:
+            return False
+        rounded = all(value % 10 == 0 for value in self.seen.lowest) and low < 1e6  # Like prices.
+        return count["calendar"] == count["numbers"] or any(
+            first <= low and high <= last and high - low <= longest and not rounded
+            for first, last, longest in _CLOCKS
+        )
+
+    @property
+    def is_distinct(self) -> bool:
+        lowest = self.seen.lowest
+        return lowest.total() == len(lowest) > 0 and not self.seen.count["repeated"]
 
     @property
     def is_identifier(self) -> bool:
-        seen, smallest = self.seen, self.seen.smallest
+        """Named like one, and with whole numbers or texts to match."""
         if self.name == "X":  # R's name for the row numbers of a file that it wrote and read again.
-            return len(smallest) > _FEW and smallest == tuple(range(1, len(smallest) + 1))
-        if not named_like_identifier(self.name):
+            return self.is_distinct and [*self.seen.lowest][: _FEW + 1] == [*range(1, _FEW + 2)]
+        if not self.is_whole and not self.seen.count["words"]:
             return False
-        if seen.words:
-            return seen.levels is None or len(seen.levels) == seen.levels.total()
-        return all(map(float.is_integer, smallest)) and len(set(smallest)) == len(smallest) > 0
+        # Past this, a file's distinct numbers are read as equal.
+        rounded = self.suggests in OF_SUBJECTS and self.seen.range[1] >= EXACT_INTEGERS
+        named = self.suggests in OF_ROWS and (self.is_distinct or rounded)
+        return named or (self.suggests is Suggests.SUBJECT_ID and len(self.seen.lowest) > 1)
+
+    @cached_property
+    def is_counter(self) -> bool:
+        """Whole numbers that are often neighbours but hardly ever equal.
+
+        Measurements, sorted or not, are equal half as often as they are any given distance apart.
+        By that, each test below passes for under 1 in 100 of the measurements most like a counter.
+        """
+        count, steps = self.seen.count, self.seen.count["steps"]
+        if not self.is_whole or steps < _FEW:
+            return False
+        if max(count["rises"], count["falls"]) >= 0.85 * steps and (
+            count["units"] >= 12 + 10 * count["ties"]
+            or count["near"] >= 50 + 50 * count["ties"]
+            or count["steady"] >= 0.9 * steps
+        ):
+            return True
+        if not self.is_distinct:
+            return False
+        values = np.array(sorted(self.seen.lowest))  # The rows may have been shuffled since.
+        return (values.searchsorted(values + NEAR, "right") - 1 - np.arange(len(values))).sum() > 99
+
+    @cached_property
+    def names_subjects(self) -> bool:
+        """Its values repeat because several rows come from one subject."""
+        seen, count, distinct = self.seen, self.seen.count, len(self.seen.lowest)
+        if self.is_distinct or distinct <= max(3, self.classes) or seen.range[1] >= EXACT_INTEGERS:
+            return False
+        if not (self.is_whole or count["words"]) or self.holds_dates or count["censored"]:
+            return False
+        coded = self.is_whole or count["with_digits"] >= 0.9 * count["words"]
+        match self.suggests:
+            case Suggests.SUBJECT_ID:
+                return True
+            case Suggests.SUBJECT:
+                return self._keeps_its_class(0.5) or (coded and not self.is_counter)
+            case Suggests.ID:
+                return self._keeps_its_class(0.5) or distinct > 3 * _FEW
+            case Suggests.DATE:
+                return False
+        # With no name to go by, it takes a code that is handed out rather than measured.
+        if self.is_whole:
+            changes = count["steps"] - count["ties"]
+            evenly = count["evenly"] >= 0.8 * count["repeated"] >= 0.6 * changes
+            coded = self.is_counter or (evenly and count["units"] >= 0.8 * changes)
+        elif self.holds_numbers:
+            return False
+        return coded and distinct >= _FEW and self._keeps_its_class(0.95)
+
+    def _keeps_its_class(self, least: float) -> bool:
+        """Whether the rows that share a value share a class, by Cohen's kappa."""
+        count = self.seen.count
+        beyond_chance = count["in_one_class"] - count["by_chance"]
+        return beyond_chance >= max(5, least * (count["repeated"] - count["by_chance"]))
+
+    @property
+    def is_remark(self) -> bool:
+        """Text on a few rows only."""
+        levels, count = self.seen.levels, self.seen.count
+        if not levels or self.seen.uncounted or len(levels) < 2 or count["censored"]:
+            return False
+        share, varied = levels.total() / self.rows, 2 * len(levels) > levels.total()
+        most = 0.5 if self.suggests is Suggests.REMARK else 0.25 if varied else 0.1
+        return count["words"] >= max(1, count["numbers"]) and share <= most
 
     @property
     def is_free_text(self) -> bool:
         if (levels := self.seen.levels) is None or self.seen.uncounted:
             return True
         distinct, cells = len(levels), levels.total()
-        return not self.chosen and (distinct == cells > 3 or distinct > max(_FEW, cells // 2))
+        return not self.named_in and (distinct == cells > 3 or distinct > max(_FEW, cells // 2))
 
-    @property
+    @cached_property
     def holds_numbers(self) -> bool:
         """Perhaps with strays among them."""
-        seen = self.seen
+        seen, numbers, count = self.seen, self.seen.count["numbers"], self.seen.count["words"]
         if seen.kind == "category" and seen.levels is not None and not seen.uncounted:
             return False
-        if not seen.words:
-            return seen.numbers > 0
+        if not count or (numbers and 2 * seen.count["censored"] > count):
+            return numbers > 0
         if seen.levels is None:  # Ticket codes are often, but not nearly always, numbers.
-            return seen.numbers >= 9 * seen.words
+            return numbers >= 9 * count
         words = [level for level in seen.levels if not looks_numeric(level)]
-        if len(words) > 2 * _FEW and 0 < seen.numbers < 9 * seen.words:
+        if len(words) > 2 * _FEW and 0 < numbers < 9 * count:
             return False
-        if seen.uncounted or seen.numbers >= seen.words:
+        if seen.uncounted or numbers >= count:
             return True
-        # Many readings among a few remarks, or every reading with its unit: not levels.
+        # Readings among a few remarks, or every reading with its unit: not levels.
+        readings = [parse_number(level, ".") or parse_number(level, ",") for level in seen.levels]
+        fractions = sum(found[0] % 1 > 0 for found in readings if found)
         units = {found[1] if (found := _MEASUREMENT.fullmatch(word)) else None for word in words}
-        return len(seen.levels) - len(words) > _FEW or (
-            len(words) > _FEW and len(units) == 1 and None not in units
+        return (
+            len(seen.levels) - len(words) > _FEW
+            or fractions > len(words)
+            or (len(words) > _FEW and len(units) == 1 and None not in units)
         )
+
+    @cached_property
+    def missing_codes(self) -> list[float]:
+        seen = self.seen
+        fractions = seen.count["whole"] < seen.count["numbers"] and not seen.lowest
+        return missing_codes(seen.codes, *seen.range, not fractions, self.columns)
+
+    @property
+    def may_have_level_na(self) -> bool:
+        """NA is common beside the likes of EU and APAC."""
+        levels, count = self.seen.levels or Counter(), self.seen.marks["NA"]
+        common = count >= max(5, self.rows / 10) and "NA" not in levels
+        return common and all(map(_ABBREVIATION.fullmatch, levels)) and self.levels != BOOLEAN

@@ -3,61 +3,90 @@
 import math
 from collections import Counter
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
-from separatrix import LimitError, Notice, SeparatrixError, in_class_order, listed
+from separatrix import Notice, SeparatrixError, in_class_order, listed
 from separatrix_service.limits import Limits
-from separatrix_service.tables.cells import NA_MARKS, parse_number, tidy
+from separatrix_service.tables.cells import NA_MARKS, looks_numeric, parse_number, tidy
 from separatrix_service.tables.header import Header, is_unnamed
 from separatrix_service.tables.matrix.labels import label_column, spellings, with_labels
 from separatrix_service.tables.matrix.schema import Schema
+from separatrix_service.tables.matrix.totals import possible_totals, totals_among
+from separatrix_service.tables.matrix.vectors import elements, spread, usual_lengths
 from separatrix_service.tables.options import ColumnOptions, Decimal
-from separatrix_service.tables.roles.columns import Column, ColumnProfile, named_like_identifier
-from separatrix_service.tables.roles.rules import RULES, Rule, rule_for
-from separatrix_service.tables.table import Table
+from separatrix_service.tables.roles.columns import Column
+from separatrix_service.tables.roles.evidence import NO_RANGE, Evidence, Range, joined, stands_out
+from separatrix_service.tables.roles.names import OF_SUBJECTS, Suggests, suggested_by
+from separatrix_service.tables.roles.rules import REASONS, Verdict, doubtful_na, verdict_on
+from separatrix_service.tables.table import Integers, Table, samples_in_columns
+
+_MAY_BE_CLASSES = ("NA", "N/A", "n/a", "NULL", "null")
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class TableProfile:
-    """Only labelled rows count. A column without a profile holds plain numbers."""
+    """Only labelled rows count. A column that has a range but no evidence holds plain numbers."""
 
     options: ColumnOptions
     limits: Limits
     columns: tuple[str, ...]  # Candidate features.
-    profiles: dict[str, ColumnProfile]
-    categories: frozenset[str]  # As the user declared.
+    spare: frozenset[str]  # No features, but perhaps groups.
+    named_in: dict[str, Any]  # The option that declares a column's type.
+    evidence: dict[str, Evidence]
+    ranges: dict[str, Range]
+    vectors: dict[str, int]
     target: str | None
     label_counts: Counter[str]
+    possible_totals: frozenset[str]  # Labels, whose rows are kept out of the evidence.
+    missing_labels: Counter[str]  # Texts that were read as no label.
     unlabelled: int
-    missing_labels: frozenset[str]  # Texts that were read as no label.
+    files: frozenset[str | None]
     unnamed: frozenset[int]
     array_width: int | None
     decimal: Decimal | None
-    na_values: frozenset[str]
+    na_values: frozenset[str] | None  # As the user gave them.
 
     @classmethod
     def of(cls, table: Table, options: ColumnOptions, limits: Limits) -> Self:
+        vectors = usual_lengths(table, options)
+        table = spread(table, vectors, limits)
         label_cells = label_column(table, options.target)
         rows, labels, codes = with_labels(table, label_cells)
-        header, names = Header(table.names), table.names
-        positions, unnamed = _candidates(rows, header, options)
-        categories = set(header.positions(options.categories or ()))
+        counts = Counter(dict(zip(labels, np.bincount(codes).tolist(), strict=True)))
+        if totals := possible_totals(rows, labels, codes):
+            kept = np.array([label not in totals for label in labels])[codes]
+            rows, codes = rows.take(kept), codes[kept]
+        names = table.names
+        positions, spare, unnamed = _candidates(rows, options, vectors)
+        named_in = {
+            at: option
+            for option in ("numbers", "categories")
+            for at in table.positions(elements(getattr(options, option) or (), vectors))
+        }
+        missing = Counter[str]()
+        for cell, size in zip(label_cells.values, np.bincount(label_cells.codes), strict=True):
+            if isinstance(cell, str) and tidy(cell) and table.notation.name(cell) is None:
+                missing[tidy(cell)] += int(size)
         profile = cls(
             options,
             limits,
-            tuple(names[position] for position in positions),
-            _profiles(rows, positions, categories, limits),
-            frozenset(names[position] for position in categories),
+            tuple(names[at] for at in positions),
+            frozenset(names[at] for at in spare),
+            {names[at]: option for at, option in named_in.items()},
+            *_evidence(rows, codes, [*positions, *spare], named_in, limits),
+            vectors,
             None if options.target is None else names[table.position(options.target)],
-            Counter(dict(zip(labels, np.bincount(codes).tolist(), strict=True))),
-            len(table) - len(rows),
-            table.notation.na_values.intersection(tidy(str(cell)) for cell in label_cells.values),
+            counts,
+            totals,
+            missing,
+            len(table) - counts.total(),
+            frozenset([table.origin]),
             unnamed,
             None if table.named else len(names),
             table.notation.decimal,
-            table.notation.na_values,
+            table.notation.na_values if table.notation.na_given else None,
         )
         profile._check_labels(complete=False)
         return profile
@@ -68,41 +97,56 @@ class TableProfile:
 
     def merge(self, other: Self) -> Self:
         """Columns keep this profile's order and spelling."""
-        theirs = other.profiles
-        if other.columns != self.columns:
-            found = Header(other.columns).find(self.columns, optional=set(self.columns))
-            own = {
-                other.columns[at]: self.columns[i] for i, at in enumerate(found) if at is not None
-            }
-            if odd := ({*self.columns} - {*own.values()}) | (other.columns - own.keys()):
-                raise SeparatrixError(
-                    "different_columns",
-                    f"Only some of the files have the columns {listed(sorted(odd))}. "
-                    "Add them to the others, or name the columns to use in `features`.",
-                )
-            theirs = {own[name]: profile for name, profile in theirs.items()}
-        profiles = {
-            name: self.profiles.get(name, ColumnProfile(self.rows, uncounted=self.rows > 0)).merge(
-                theirs.get(name, ColumnProfile(other.rows, uncounted=other.rows > 0)),
-                self.limits.max_levels,
-            )
-            for name in self.profiles | theirs
-        }
+        other = other._spelled_like(self)
+        most, ranges = self.limits.max_levels, self.ranges | other.ranges
         merged = replace(
             self,
-            profiles=profiles,
+            spare=self.spare & other.spare,
+            evidence={
+                name: self._seen(name).merge(other._seen(name), most)
+                for name in self.evidence | other.evidence
+            },
+            ranges={name: joined(self.ranges.get(name, own), own) for name, own in ranges.items()},
             label_counts=self.label_counts + other.label_counts,
+            possible_totals=self.possible_totals | other.possible_totals,
+            missing_labels=self.missing_labels + other.missing_labels,
             unlabelled=self.unlabelled + other.unlabelled,
-            missing_labels=self.missing_labels | other.missing_labels,
+            files=self.files | other.files,
             unnamed=self.unnamed | other.unnamed,
         )
         merged._check_labels(complete=False)
         return merged
 
+    def _spelled_like(self, first: Self) -> Self:
+        if self.columns == first.columns:
+            return self
+        found = Header(self.columns).find(first.columns, optional=set(first.columns))
+        own = {self.columns[at]: first.columns[i] for i, at in enumerate(found) if at is not None}
+        if odd := ({*first.columns} - {*own.values()}) | (self.columns - own.keys()):
+            raise SeparatrixError(
+                "different_columns",
+                f"Only some of the rows have the columns {listed(sorted(odd))}. "
+                "Add them to the others, or name the columns to use in `features`.",
+            )
+        return replace(
+            self,
+            evidence={own.get(name, name): seen for name, seen in self.evidence.items()},
+            ranges={own.get(name, name): ends for name, ends in self.ranges.items()},
+        )
+
+    def _seen(self, name: str) -> Evidence:
+        return self.evidence.get(name) or Evidence.plain(self.rows, self.ranges.get(name, NO_RANGE))
+
+    @property
+    def class_counts(self) -> dict[str, int]:
+        """By label, before any spellings are merged."""
+        totals = totals_among(self.possible_totals, self.label_counts, len(self.files))
+        return {label: count for label, count in self.label_counts.items() if label not in totals}
+
     @property
     def classes(self) -> list[str]:
         self._check_labels(complete=True)
-        chosen = spellings(self.label_counts, self.options.label_case, "labels")
+        chosen = spellings(self.class_counts, self.options.label_case, "labels")
         return in_class_order(set(chosen.values()))
 
     def _check_labels(self, complete: bool) -> None:
@@ -110,7 +154,7 @@ class TableProfile:
         count = len(self.label_counts)
         if complete and not count:
             raise SeparatrixError("no_labels", "No row has a label. Check `target` or `labels`.")
-        if count > 3 and self.target not in self.categories:
+        if count > 3 and self.named_in.get(self.target or "") != "categories":
             parsed = [parse_number(label, self.decimal or ".") for label in self.label_counts]
             values = [found[0] for found in parsed if found and math.isfinite(found[0])]
             if any(not value.is_integer() for value in values):
@@ -125,69 +169,121 @@ class TableProfile:
                     "they are classes, name the target column in `categories`.",
                 )
         self.limits.check("max_classes", count, "classes", "Check `target`")
+        if complete and self.na_values is None and not all(map(looks_numeric, self.label_counts)):
+            mark = max(_MAY_BE_CLASSES, key=self.missing_labels.__getitem__)
+            # As common as a class would be.
+            if (size := self.missing_labels[mark]) >= max(5, self.rows / max(10, 2 * count)):
+                raise doubtful_na(self.target or "labels", mark, size, "class")
+
+    def _check_header(self) -> None:
+        """A first row of data shows itself by names that would pass for values of their columns."""
+        if self.options.header is not None or self.target not in self.label_counts:
+            return
+        if {*self.columns, self.target} == set(map(str, range(len(self.columns) + 1))):
+            return  # As pandas numbers columns.
+        alike = 0
+        for name in self.columns:
+            (low, high), levels = self._seen(name).range, self._seen(name).levels
+            if found := parse_number(name, self.decimal or "."):
+                alike += 2 * low - high <= found[0] <= 2 * high - low
+            else:
+                alike += (levels or Counter())[name] > 1
+        if 2 * alike >= len(self.columns) > 0:
+            raise SeparatrixError(
+                "no_header",
+                f"The first row, {listed([*self.columns, self.target], 5)}, looks like data rather "
+                "than names. Set `header` to false, and the columns are x1, x2 and so on; or to "
+                "true if these are their names.",
+            )
+
+    def verdicts(self) -> dict[str, tuple[Column, Verdict]]:
+        """On each column that is not plain numbers."""
+        options, sizes = self.options, (self.rows, len(self.label_counts), len(self.columns))
+        chosen = None if options.features is None else "features"
+        columns = {
+            name: Column(
+                name,
+                self.evidence[name],
+                None if name in self.spare else self.named_in.get(name, chosen),
+                *sizes,
+                options.label_case,
+            )
+            for name in (*self.columns, *sorted(self.spare))
+            if name in self.evidence
+        }
+        subjects = [c for c in columns.values() if not c.named_in and c.names_subjects]
+        if subjects and options.groups is None:
+            # Holding out families also holds out their members.
+            best = min(subjects, key=lambda c: (c.suggests not in _SURE, -_mean_size(c)))
+            columns[best.name] = replace(best, is_groups=True)
+        return {
+            name: (column, verdict_on(column))
+            for name, column in columns.items()
+            if name not in self.spare or column.is_groups
+        }
 
     def schema(self) -> tuple[Schema, list[Notice]]:
-        """Decide each column's role, and say what was left out."""
+        """The columns to train on, and warnings of what was left out."""
         if not self.rows:
             self._check_labels(complete=True)
-        levels: dict[str, tuple[str, ...]] = {}
-        left_out: dict[str, Rule] = {}
-        chosen, case = self.options.features is not None, self.options.label_case
-        for name in filter(self.profiles.__contains__, self.columns):
-            column = Column(name, self.profiles[name], chosen, name in self.categories, case)
-            rule = rule_for(column)
-            if rule.role == "number" and column.seen.stray:
-                raise column.seen.stray
-            if rule.role == "category":
-                levels[name] = self._levels(column)
-            elif chosen and rule.name in ("date", "free_text", "nested"):
-                raise SeparatrixError(
-                    "unusable_feature",
-                    f"`features` names {listed([name])}, but such columns cannot be used as they "
-                    f"are: {rule.reason}.",
-                )
-            elif rule.role == "left_out":
-                left_out[name] = rule
-        features = tuple(name for name in self.columns if name not in left_out)
-        notices = self._notices(left_out, levels)
+        self._check_header()
+        verdicts = self.verdicts()
+        levels, groups, unused = {}, None, set()
+        for name, (column, verdict) in verdicts.items():
+            if verdict.refusal:
+                raise verdict.refusal
+            if verdict.role == "category":
+                levels[name] = column.levels
+            elif verdict.role != "number":
+                unused.add(name)
+                groups = name if verdict.role == "groups" else groups
+        features = tuple(name for name in self.columns if name not in unused)
+        notices = self.notices(verdicts)
         if not features:
             raise SeparatrixError(
                 "no_features",
                 " ".join(["No column is left to classify by.", *(n.message for n in notices)]),
             )
-        commas = any(profile.commas for profile in self.profiles.values())
+        commas = any(seen.commas for seen in self.evidence.values())
         schema = Schema(
             features,
             levels,
             self.target,
             self.array_width if self.array_width != len(features) else None,
             self.decimal if commas or self.decimal == "," else None,
-            None if self.na_values in (NA_MARKS, frozenset()) else tuple(sorted(self.na_values)),
+            None if self.na_values is None else tuple(sorted(self.na_values)),
+            groups=groups,
+            vectors=self.vectors,
         )
         self.limits.check("max_features", len(schema.terms), "features", "Use fewer columns")
         return schema, notices
 
-    def _levels(self, column: Column) -> tuple[str, ...]:
-        if column.seen.levels is None:
-            raise LimitError(
-                "levels_limit",
-                f"Column {listed([column.name])} has more than {self.limits.max_levels:,} levels. "
-                "Merge the rare ones, or raise SEPARATRIX_MAX_LEVELS.",
-            )
-        return column.levels
-
-    def _notices(
-        self, left_out: dict[str, Rule], levels: dict[str, tuple[str, ...]]
-    ) -> list[Notice]:
-        notices = [
-            Notice(f"{kind}_columns", f"Columns {listed(names)} were left out: {reason}.")
-            for kind, reason in {rule.name: rule.reason for rule in RULES}.items()
-            if (names := [name for name, rule in left_out.items() if rule.name == kind])
+    def notices(self, verdicts: dict[str, tuple[Column, Verdict]]) -> list[Notice]:
+        left_out: dict[str, list[str]] = {}
+        notices, doubtful = [], {}
+        for name, (column, verdict) in verdicts.items():
+            if verdict.role == "groups":
+                message = f"Column {listed([name])} became `groups`: {verdict.reason}."
+                notices.append(Notice("inferred_groups", message))
+            elif verdict.role == "left_out":
+                left_out.setdefault(verdict.rule, []).append(name)
+            else:
+                # NA among numbers is plainly missing. Among levels, or None among numbers, less so.
+                clear = column.levels if verdict.role == "category" else self.na_values or NA_MARKS
+                if marks := column.seen.marks.keys() - clear:
+                    doubtful[name] = marks
+        notices += [
+            Notice(f"{rule}_columns", f"Columns {listed(names)} were left out: {REASONS[rule]}.")
+            for rule, names in left_out.items()
+            if rule in REASONS
         ]
         if self.unnamed:
             numbers = listed(position + 1 for position in sorted(self.unnamed))
             message = f"Columns {numbers} were left out: they have no name, like a row index."
             notices.append(Notice("unnamed_columns", message))
+        if totals := sorted(self.label_counts.keys() - self.class_counts.keys()):
+            message = f"The rows labelled {listed(totals)} were dropped: they sum up the others."
+            notices.append(Notice("summary_rows", message))
         if self.unlabelled:
             message = f"{self.unlabelled:,} rows without a label were dropped."
             if self.missing_labels:
@@ -196,16 +292,9 @@ class TableProfile:
                     "if that is a class, give `na_values` without it."
                 )
             notices.append(Notice("unlabelled_rows", message))
-        # NA among numbers is plainly missing. Among levels, or None among numbers, it may not be.
-        doubtful = {
-            name: marks
-            for name, profile in self.profiles.items()
-            if name not in left_out
-            and (marks := profile.marks.difference(levels.get(name, self.na_values)))
-        }
         if doubtful:
             message = (
-                f"{listed(sorted(frozenset().union(*doubtful.values())))} in columns "
+                f"{listed(sorted(set().union(*doubtful.values())))} in columns "
                 f"{listed(sorted(doubtful))} was read as missing. To keep it as a level, name the "
                 "column in `categories` and give `na_values` without it."
             )
@@ -213,52 +302,69 @@ class TableProfile:
         return notices
 
 
+_SURE = (Suggests.SUBJECT_ID, Suggests.SUBJECT)
+
+
+def _mean_size(column: Column) -> float:
+    return column.seen.lowest.total() / len(column.seen.lowest)
+
+
 def _candidates(
-    table: Table, header: Header, options: ColumnOptions
-) -> tuple[list[int], frozenset[int]]:
-    """The positions of possible features, and of the unnamed columns that hold anything."""
-    roles = [name for name in (options.target, options.weights, options.groups) if name is not None]
-    taken = set(header.positions(roles))
+    table: Table, options: ColumnOptions, vectors: dict[str, int]
+) -> tuple[list[int], list[int], frozenset[int]]:
+    """The positions of possible features, of spare columns, and of unnamed ones that are filled."""
+    names, header = table.names, Header(table.names)
+    roles = [name for name in (options.target, options.weights) if name is not None]
+    roles += [options.groups] if options.groups else []
+    taken = set(table.positions(roles))
     if len(taken) < len(roles):
         raise SeparatrixError(
             "conflicting_columns", "`target`, `weights` and `groups` must be different columns."
         )
     excluded = set()
     for name in options.exclude or ():
-        excluded.update(header.matching(name) or header.positions([name]))
+        excluded.update(header.matching(name) or table.positions([name]))
     if options.features is not None:
-        chosen = dict.fromkeys(header.positions(options.features))
-        if clash := [table.names[at] for at in chosen if at in taken or not table.names[at]]:
+        chosen = dict.fromkeys(table.positions(elements(options.features, vectors)))
+        if clash := [names[at] for at in chosen if at in taken or not names[at]]:
             raise SeparatrixError(
                 "conflicting_columns",
                 f"{listed(clash)} cannot be a feature: it is the target, weights or groups, or has "
                 "no name. Remove it from `features`.",
             )
-        return [position for position in chosen if position not in excluded], frozenset()
-    free = sorted(set(range(len(table.names))) - taken - excluded)
-    unnamed = {position for position in free if is_unnamed(table.names[position])}
-    positions = [position for position in free if position not in unnamed]
-    if len(set(table.names)) < len(table.names):
-        header.positions([table.names[position] for position in positions])  # Refuses duplicates.
+        positions, unnamed = [at for at in chosen if at not in excluded], set()
+    else:
+        free = sorted(set(range(len(names))) - taken - excluded)
+        unnamed = {at for at in free if is_unnamed(names[at])}
+        positions = [at for at in free if at not in unnamed]
+        if len(distinct := set(names)) < len(names):
+            if 0 in taken and len(distinct - {""}) <= len(positions) * 0.75 > 2:
+                raise samples_in_columns(names[0])  # The row of labels passed for the header.
+            header.positions([names[at] for at in positions])  # Refuses duplicates.
+    spare = [
+        at
+        for at in set(range(len(names))).difference(taken, positions)
+        if suggested_by(names[at]) in OF_SUBJECTS and len(header.matching(names[at])) == 1
+    ]
     filled = (at for at in unnamed if any(map(table.notation.name, table.column(at).values)))
-    return positions, frozenset(filled)
+    return positions, spare, frozenset(filled)
 
 
-def _profiles(
-    table: Table, positions: list[int], categories: set[int], limits: Limits
-) -> dict[str, ColumnProfile]:
-    names, profiles, plain = table.names, {}, []
-    for position in positions:
-        if position in table.coded or position in categories:
-            profiles[names[position]] = ColumnProfile.of(table, position, limits.max_levels)
+def _evidence(
+    table: Table, classes: Integers, positions: list[int], named_in: dict[int, str], limits: Limits
+) -> tuple[dict[str, Evidence], dict[str, Range]]:
+    names, x, evidence, plain = table.names, table.numbers, {}, []
+    for at in positions:
+        if at in table.coded or named_in.get(at) == "categories":
+            evidence[names[at]] = Evidence.of_cells(table, at, classes, limits.max_levels)
         else:
-            plain.append(position)
-    # One value in the first row shows that a column is not empty.
+            plain.append(at)
+    low = np.fmin.reduce(x, axis=0, initial=np.inf)
+    high = np.fmax.reduce(x, axis=0, initial=-np.inf)
+    numeric = [name for at, name in enumerate(names) if at not in table.coded]
+    closer = stands_out(x, numeric, low, high) | (low > high)
     slots = table.slots(plain)
-    gaps = np.isnan(table.numbers[0, slots]).tolist() if len(table) else [True] * len(plain)
-    for position, slot, gap in zip(plain, slots.tolist(), gaps, strict=True):
-        if named_like_identifier(names[position]):
-            profiles[names[position]] = ColumnProfile.of_numbers(table.numbers[:, slot])
-        elif gap and np.isnan(table.numbers[:, slot]).all():
-            profiles[names[position]] = ColumnProfile()
-    return profiles
+    for slot in slots[closer[slots]].tolist():
+        evidence[numeric[slot]] = Evidence.of_numbers(x[:, slot], classes)
+    ranges = zip(low[slots].tolist(), high[slots].tolist(), strict=True)
+    return evidence, dict(zip(map(names.__getitem__, plain), ranges, strict=True))

@@ -1,0 +1,221 @@
+"""What one column has been seen to hold. Its size is bounded, and that of two batches merges."""
+
+import heapq
+import math
+import re
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from separatrix import SeparatrixError
+from separatrix_service.tables.cells import is_censored, looks_numeric, tidy
+from separatrix_service.tables.roles.missing_codes import CODES, without_codes
+from separatrix_service.tables.roles.names import OF_ROWS, suggested_by
+from separatrix_service.tables.table import Coded, Floats, Integers, Kind, Table
+
+type Range = tuple[float, float]
+
+NO_RANGE = (math.inf, -math.inf)
+NEAR = 5  # Whole numbers this close would as soon be equal, were they measurements.
+_LOWEST = 1024
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
+_DATE = re.compile(
+    r"([a-z]{3,6}(day)?,? )?("
+    r"\d{4}(?P<a>[-/.])\d\d?(?P=a)\d\d?|\d\d?(?P<b>[-/.]) ?\d\d?(?P=b) ?\d\d(\d\d)?|\d{8}(?=T)"
+    rf"|\d\d?(st|nd|rd|th)?[-./ ]*{_MONTH}[-.,/ ]*\d\d(\d\d)?|\d{{4}}[-/ ]{_MONTH}[-/ ]\d\d?"
+    rf"|{_MONTH}\.?[- ]\d\d?(st|nd|rd|th)?[-, ]+\d{{4}}|\d{{4}}[年년] ?\d\d?[月월] ?\d\d?[日일]"
+    r"|\d\d?\.?[- ](de )?[^\W\d]{3,9}\.?[- ](de )?(19|20)\d\d"  # A month in any language.
+    r")([T ,:].*)?"
+    rf"|{_MONTH}[- ]?(19|20)\d\d|{_MONTH}-\d\d|(19|20)\d\d([-/](0[1-9]|1[012])|[- ]?q[1-4]|-?w\d\d)"
+    r"|(0?[1-9]|1[012])/(19|20)\d\d|\d\d?:\d\d(:[\d.]+)?( ?[ap]m)?",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    """`count` tallies these, within each batch:
+
+    - cells: `numbers`, of which `whole` and `calendar` (20240115); `words`, of which `dates`,
+      `censored` (<LOD) and `with_digits`;
+    - `steps` from one whole number to the next: `rises`, `falls`, `ties`, `units` (of 1), `near`,
+      and `steady` (the same as the step before);
+    - `repeated` values: those `in_one_class`, as many as might be so `by_chance`, and those
+      repeated `evenly` (as often as most are).
+    """
+
+    count: Counter[str] = field(default_factory=Counter)
+    range: Range = NO_RANGE  # Of the numbers, less the `codes`.
+    codes: Counter[float] = field(default_factory=Counter)  # Such as -999, at an end of the range.
+    lowest: Counter[Any] = field(default_factory=Counter)  # They stand for all, to find repeats.
+    levels: Counter[str] | None = field(default_factory=Counter)  # None once there are too many.
+    uncounted: bool = False  # Some numbers are not in `levels`.
+    marks: Counter[str] = field(default_factory=Counter)  # Texts that mean missing among numbers.
+    kind: Kind = "text"
+    stray: SeparatrixError | None = None  # The refusal, should the column be one of numbers.
+    commas: bool = False  # Some numbers were written with one.
+
+    @classmethod
+    def plain(cls, rows: int, range: Range) -> Self:
+        """Of numbers in which `stands_out` found nothing."""
+        count = rows * (range[0] <= range[1])
+        return cls(Counter(numbers=count), range, uncounted=count > 0)
+
+    @classmethod
+    def of_numbers(cls, values: Floats, classes: Integers) -> Self:
+        present = np.isfinite(values)
+        values, classes = values[present], classes[present]
+        measured, codes = without_codes(values)
+        count = Counter(numbers=len(values), whole=int((values == values.round()).sum()))
+        lowest = Counter[Any]()
+        if len(values) and count["whole"] == len(values):
+            distinct, index, sizes = np.unique(values, return_inverse=True, return_counts=True)
+            lowest.update(dict(zip(distinct[:_LOWEST].tolist(), sizes.tolist(), strict=False)))
+            count.update(_steps(values) | _repeats(index, classes))
+            count["calendar"] = int(sizes[_is_calendar_date(distinct)].sum())
+        ends = (float(measured.min()), float(measured.max())) if len(measured) else NO_RANGE
+        return cls(count, ends, codes, lowest, uncounted=len(values) > 0)
+
+    @classmethod
+    def of_cells(cls, table: Table, position: int, classes: Integers, most_levels: int) -> Self:
+        column, notation = table.column(position), table.notation
+        if column.kind in ("date", "nested"):
+            return cls(Counter(words=len(table)), levels=None, kind=column.kind)
+        # A glance tells free text, whose every cell would otherwise be parsed.
+        glance = Coded(np.arange(most := most_levels + _LOWEST), column.values[:most])
+        seen = cls._of_values(table, glance, most_levels) if len(column.values) > 2 * most else None
+        if seen and seen.levels is None and not seen.count["numbers"]:
+            scaled = {key: count * len(table) // most for key, count in seen.count.items()}
+            seen = replace(seen, count=Counter(scaled))
+        else:
+            numbers = notation.numbers(column.values)
+            seen = cls._of_values(table, column, most_levels, numbers)
+            if None not in numbers:
+                read = cls.of_numbers(np.array(numbers, np.float64)[column.codes], classes)
+                count = read.count | seen.count
+                return replace(
+                    seen, count=count, range=read.range, codes=read.codes, lowest=read.lowest
+                )
+            cure = "; or name the column in `categories` or `exclude`"
+            _, stray = next(table.strays(position, numbers, cure))
+            seen = replace(seen, stray=stray)
+        return seen._with_repeats(table, position, classes)
+
+    @classmethod
+    def _of_values(
+        cls, table: Table, column: Coded, most: int, numbers: list[float | None] | None = None
+    ) -> Self:
+        numbers = numbers or table.notation.numbers(column.values)
+        sizes = np.bincount(column.codes, minlength=len(numbers)).tolist()
+        levels, count, marks, commas = Counter[str](), Counter[str](), Counter[str](), False
+        for value, number, size in zip(column.values, numbers, sizes, strict=True):
+            if name := table.notation.name(value) or "":
+                levels[name] += size
+            if number is not None and math.isnan(number):
+                if isinstance(value, str) and tidy(value):
+                    marks[tidy(value)] += size
+            elif number is not None or looks_numeric(name):
+                count["numbers"] += size
+                commas = commas or "," in name
+            else:
+                count["words"] += size
+                count["dates"] += size * bool(_DATE.fullmatch(name))
+                count["censored"] += size * is_censored(name)
+                count["with_digits"] += size * any(map(str.isdigit, name[:40]))
+        few = levels if len(levels) <= most else None
+        return cls(count, levels=few, marks=marks, kind=column.kind, commas=commas)
+
+    def _with_repeats(self, table: Table, position: int, classes: Integers) -> Self:
+        """Of text that might name subjects."""
+        if suggested_by(table.names[position]) not in OF_ROWS and not self.count["with_digits"]:
+            return self
+        column = table.column(position)
+        names = list(map(table.notation.name, column.values))
+        present = np.array([name is not None for name in names])[column.codes]
+        sizes = np.bincount(column.codes).tolist()
+        named = ((name, size) for name, size in zip(names, sizes, strict=True) if name)
+        count = self.count + Counter(_repeats(column.codes[present], classes[present]))
+        return replace(self, count=count, lowest=Counter(dict(heapq.nsmallest(_LOWEST, named))))
+
+    def merge(self, other: Self, most_levels: int) -> Self:
+        levels = None if self.levels is None or other.levels is None else self.levels + other.levels
+        lowest = self.lowest + other.lowest
+        kept = sorted(lowest, key=lambda value: (isinstance(value, str), value))[:_LOWEST]
+        return type(self)(
+            self.count + other.count,
+            joined(self.range, other.range),
+            self.codes + other.codes,
+            Counter({value: lowest[value] for value in kept}),
+            levels if levels is not None and len(levels) <= most_levels else None,
+            self.uncounted or other.uncounted,
+            self.marks + other.marks,
+            other.kind if self.kind == "text" else self.kind,
+            self.stray or other.stray,
+            self.commas or other.commas,
+        )
+
+
+def joined(first: Range, second: Range) -> Range:
+    return min(first[0], second[0]), max(first[1], second[1])
+
+
+def stands_out(x: Floats, names: list[str], low: Floats, high: Floats) -> NDArray[np.bool_]:
+    """Which columns of numbers a rule might take for something else. The rest cost nothing more."""
+    found = np.isin(low, CODES) | np.isin(high, CODES)
+    large = (low > 5000) & (high < np.inf)
+    whole = np.flatnonzero(large | ~(x[:8] != x[:8].round()).any(0, where=x[:8] == x[:8]))
+    top = x[:1000, whole]
+    with np.errstate(invalid="ignore", over="ignore"):
+        steps, spread = np.diff(top, axis=0), (high - low)[whole]
+        rises, falls = (steps > 0).sum(axis=0), (steps < 0).sum(axis=0)
+        ordered = 3 * np.minimum(rises, falls) < np.maximum(rises, falls)
+        # Among thousands of counts many are distinct by chance, but few are crowded too.
+        crowded = (len(whole) < 200) | (spread < 20 * len(x))
+        distinct = crowded & (np.diff(np.sort(top, axis=0), axis=0) != 0).all(axis=0)
+        narrow = large[whole] & (spread < 0.25 * low[whole])
+    named = [suggested_by(names[at]) is not None for at in whole.tolist()]
+    fractions = (top != top.round()).any(axis=0, where=top == top)
+    found[whole] |= np.array(named, bool) | (~fractions & (ordered | distinct | narrow))
+    return found
+
+
+@np.errstate(over="ignore")
+def _steps(values: Floats) -> dict[str, int]:
+    steps = np.diff(values)
+    sizes = np.abs(steps)
+    flags = {
+        "rises": steps > 0,
+        "falls": steps < 0,
+        "ties": steps == 0,
+        "units": sizes == 1,
+        "near": (sizes > 0) & (sizes <= NEAR),
+        "steady": (steps[1:] == steps[:-1]) & (sizes[1:] > 0),
+    }
+    return {"steps": len(steps)} | {name: int(own.sum()) for name, own in flags.items()}
+
+
+def _repeats(index: Integers, classes: Integers) -> dict[str, int]:
+    """`index` numbers the distinct values."""
+    sizes = np.bincount(index)
+    if not (repeated := sizes > 1).any():
+        return {}
+    a_class = np.zeros(len(sizes), classes.dtype)
+    a_class[index] = classes
+    mixed = np.bincount(index, classes != a_class[index], len(sizes)) > 0
+    largest_share = np.bincount(classes).max() / len(classes)
+    return {
+        "repeated": int(repeated.sum()),
+        "in_one_class": int((repeated & ~mixed).sum()),
+        "by_chance": round((largest_share ** (sizes[repeated] - 1)).sum()),
+        "evenly": int(np.bincount(sizes[repeated]).max()),
+    }
+
+
+def _is_calendar_date(values: Floats) -> NDArray[np.bool_]:
+    """Written as 20240115, perhaps with the time after it."""
+    days = values // np.select([values > 1e13, values > 1e11], [1e6, 1e4], 1)
+    year, month, day = days // 1e4, days // 100 % 100, days % 100
+    return (year >= 1900) & (year < 2100) & (month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)

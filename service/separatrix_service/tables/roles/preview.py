@@ -1,0 +1,103 @@
+"""What training would make of each column, told before any training."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from separatrix import Notice, label_text
+from separatrix_service.limits import Limits
+from separatrix_service.tables.header import Header, folded, is_unnamed
+from separatrix_service.tables.matrix.vectors import spread
+from separatrix_service.tables.options import ColumnOptions
+from separatrix_service.tables.roles.profile import TableProfile
+from separatrix_service.tables.roles.rules import Role, Verdict
+from separatrix_service.tables.table import Coded, Table, check_shape, empty_table
+
+_SHOWN_ROWS = 1_000
+
+
+@dataclass
+class Message:
+    code: str
+    message: str
+
+
+@dataclass
+class ColumnPreview:
+    name: str
+    role: Role
+    reason: str
+    missing: int
+    examples: list[str]
+    distinct: int
+    """Values in the first 1,000 rows."""
+    error: Message | None
+    """Without a `target`, the refusal that this column would cause."""
+
+
+@dataclass
+class Preview:
+    rows: int
+    warnings: list[Message]
+    columns: list[ColumnPreview]
+
+
+def preview(tables: Iterable[Table], options: ColumnOptions, limits: Limits) -> Preview:
+    """With labels it refuses what training would. Without, it tells what it can."""
+    profile, top, missing, labelled = None, None, Counter[int](), True
+    for table in tables:
+        if not (labelled := options.target is not None or table.labels is not None):
+            table = replace(table, labels=Coded(np.zeros(len(table), np.intp), ["any"]))
+        own = TableProfile.of(table, options, limits)
+        profile = profile.merge(own) if profile else own
+        table = spread(table, own.vectors, limits)
+        check_shape(profile.rows, len(table.names), limits)
+        top = top or table.take(np.arange(len(table)) < _SHOWN_ROWS)
+        missing.update(dict(enumerate(table.missing())))
+    if profile is None or top is None:
+        raise empty_table()
+    verdicts = profile.verdicts()
+    notices: list[Notice] = profile.notices(verdicts)
+    if labelled:
+        _ = profile.schema(), profile.classes
+    known = {name: verdict for name, (_, verdict) in verdicts.items()}
+    known = dict.fromkeys(profile.columns, Verdict("number", "number")) | known
+    roles: dict[Role, str | None] = {
+        "target": options.target,
+        "weights": options.weights,
+        "groups": options.groups or None,
+    }
+    header = Header(top.names)
+    for role, name in roles.items():
+        if name is not None:
+            known[top.names[header.matching(name)[0]]] = Verdict(role, "named")
+    columns = [
+        _column(top, at, known.get(name) or _unused(name, options), missing[at])
+        for at, name in enumerate(top.names)
+    ]
+    return Preview(profile.rows + profile.unlabelled, [Message(*n) for n in notices], columns)
+
+
+def _unused(name: str, options: ColumnOptions) -> Verdict:
+    named = options.features is not None or folded(name) in map(folded, options.exclude or ())
+    return Verdict("left_out", "unnamed" if is_unnamed(name) and not named else "named")
+
+
+def _column(top: Table, position: int, verdict: Verdict, missing: int) -> ColumnPreview:
+    if column := top.coded.get(position):
+        values = list(filter(None, map(top.notation.name, column.values)))
+    else:
+        numbers = top.numbers[:, top.slots([position])[0]]
+        values = list(dict.fromkeys(numbers[numbers == numbers].tolist()))
+    reason, refusal = verdict.reason, verdict.refusal
+    return ColumnPreview(
+        top.names[position],
+        verdict.role,
+        f"{reason[0].upper()}{reason[1:].removesuffix('.')}.",
+        missing,
+        [label_text(value)[:80] for value in values[:5]],
+        len(values),
+        Message(refusal.code, refusal.message) if refusal else None,
+    )

@@ -1,73 +1,48 @@
-"""The shapes of answers, for OpenAPI. Answers themselves are encoded without these models."""
+"""What the service adds to the core's results, for OpenAPI. Answers are encoded without these."""
 
-from typing import Any
+from typing import Any, NotRequired, TypedDict
 
-from pydantic import BaseModel, ConfigDict, Field
+from separatrix import results
+from separatrix.results import Message, Vector
 
-ByClass = dict[str, list[float | None]]
-Rate = float | None
-
-
-class Shape(BaseModel):
-    model_config = ConfigDict(extra="allow", defer_build=True)
+type Columns = dict[str, Vector]
 
 
-class Notice(Shape):
-    code: str
-    message: str
-
-
-class ClassRates(Shape):
-    sensitivity: Rate
-    specificity: Rate
-    ppv: Rate
-    npv: Rate
-    f1: Rate
-    intervals: dict[str, list[Rate]] = Field(description="95% limits of each rate.")
-
-
-class Metrics(Shape):
-    accuracy: Rate
-    balanced_accuracy: Rate
-    kappa: Rate
-    auc: Rate = Field(description="Hand and Till's, which is the usual one for two classes.")
-    log_loss: Rate
-    brier: Rate
-    confusion: list[list[float]] | None = Field(description="Counts, true by decided.")
-    per_class: dict[str, ClassRates]
-
-
-class Evaluation(Metrics):
+class Stamp(TypedDict):
     model: str
     version: int
+
+
+class Evaluation(Stamp, results.Evaluation):
     classes: list[str]
-    warnings: list[Notice]
 
 
-class ModelCard(Shape):
+class Analysis(Stamp, results.Analysis):
+    pass
+
+
+class ModelCard(results.Card):
+    """`features` are the columns to send, in the order of unnamed rows."""
+
     name: str
     version: int
     created: str
-    method: str = Field(description="As chosen: lda, qda, rda, kernel or published.")
-    classes: list[str]
-    features: list[str] = Field(description="The columns to send, in the order of unnamed rows.")
-    levels: dict[str, list[str]] = Field(description="Of each feature that is a category.")
-    class_counts: dict[str, float] | None
-    priors: dict[str, float] | None = Field(description="Used when a request gives none.")
-    options: dict[str, Any] = Field(description="The training options, with every choice made.")
-    validation: Metrics | None
-    warnings: list[Notice]
+    levels: dict[str, list[str]]
+    target: str | None
+    updated_from: NotRequired[int]
 
 
-class Entry(Shape):
+class Entry(TypedDict):
     name: str
     version: int | None
     active: bool
 
 
-class Listing(Shape):
+class Listing(TypedDict):
+    """`next_offset` is the `offset` of the next page, if there is one."""
+
     total: int
-    next_offset: int | None = Field(description="The `offset` of the next page, if there is one.")
+    next_offset: int | None
 
 
 class ModelList(Listing):
@@ -78,30 +53,28 @@ class VersionList(Listing):
     versions: list[Entry]
 
 
-class Answer(Shape):
+_Decided = TypedDict("_Decided", {"class": NotRequired[list[str | None]]})
+
+
+class Answer(Stamp, _Decided, total=False):
     """Columns with one entry for each row. Only the outputs asked for are present."""
 
-    model: str
-    version: int
-    priors: dict[str, float | list[float]] | None = Field(None, description="As applied.")
-    id: list[Any] | None = Field(None, description="The column named by the option `id`.")
-    class_: list[str | None] | None = Field(None, alias="class", description="Null abstains.")
-    posterior: ByClass | None = None
-    discriminant: ByClass | None = Field(None, description="Its softmax is the posterior.")
-    canonical: ByClass | None = Field(None, description="Fisher's scores, by axis.")
-    log_posterior: ByClass | None = None
-    distance: ByClass | None = Field(None, description="Squared Mahalanobis distances.")
-    typicality: ByClass | None = Field(None, description="The p-values of those distances.")
-    expected_cost: ByClass | None = None
-    contributions: dict[str, ByClass] | None = Field(None, description="By class, then feature.")
-    incomplete: list[bool] | None = Field(None, description="Present if any row had a gap.")
-    warnings: list[Notice]
+    priors: dict[str, float | list[float]]
+    id: list[Any]
+    posterior: Columns
+    discriminant: Columns
+    canonical: Columns
+    log_posterior: Columns
+    distance: Columns
+    typicality: Columns
+    expected_cost: Columns
+    contributions: dict[str, Columns]
+    incomplete: list[bool]
+    warnings: list[Message]
 
 
-class Prevalence(Shape):
-    model: str
-    version: int
+class Prevalence(Stamp):
     rows: int
     prevalence: dict[str, float]
     interval: dict[str, list[float]]
-    warnings: list[Notice]
+    warnings: list[Message]

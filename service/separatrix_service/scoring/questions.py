@@ -4,14 +4,14 @@ from pathlib import Path
 from typing import Any
 
 from separatrix import Model, plain
-lazy from separatrix.analysis import analyse
 from separatrix_service.limits import Limits
 from separatrix_service.options import EVALUATE, PREVALENCE
-lazy from separatrix_service.report import render_report
 from separatrix_service.store import Store
 from separatrix_service.tables import ColumnHints
 from separatrix_service.uploads import Upload
 from separatrix_service.versions import Version
+lazy from separatrix.analysis import analyse
+lazy from separatrix_service.report import render_report
 
 
 def evaluation(version: Version, upload: Upload, limits: Limits) -> dict[str, Any]:
@@ -20,7 +20,7 @@ def evaluation(version: Version, upload: Upload, limits: Limits) -> dict[str, An
     _check_scores(len(table), model, limits)
     data, notices = version.labelled_rows(table, options.own, limits)
     found = model.evaluate_dataset(data, **options.core | {"outputs": None})
-    found["warnings"] += [notice._asdict() for notice in notices]
+    found["warnings"] += plain(notices)
     return _stamp(version) | {"classes": model.classes} | found
 
 
@@ -34,7 +34,7 @@ def prevalence(version: Version, upload: Upload, limits: Limits) -> dict[str, An
         "rows": estimate.rows,
         "prevalence": dict(zip(model.classes, estimate.shares, strict=True)),
         "interval": dict(zip(model.classes, estimate.interval, strict=True)),
-        "warnings": [notice._asdict() for notice in estimate.warnings],
+        "warnings": estimate.warnings,
     }
     return _stamp(version) | plain(found)
 

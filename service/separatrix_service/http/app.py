@@ -17,9 +17,9 @@ import separatrix
 from separatrix_service import http
 from separatrix_service.http import problems
 from separatrix_service.http.access import Right
-from separatrix_service.http.documentation import openapi_document
 from separatrix_service.http.guard import Guard
 from separatrix_service.http.metrics import Metrics
+from separatrix_service.http.openapi import openapi_document
 from separatrix_service.http.routes import Route
 from separatrix_service.http.scorer import Scorer
 from separatrix_service.http.shared import Observer, Shared

@@ -79,7 +79,7 @@ class Guard:
             if scope["query_string"] and route is not UNKNOWN:
                 route.options.refuse_unknown(name for name, _ in query_of(scope))
             if (
-                not route.takes_body
+                not route.body
                 and route is not UNKNOWN
                 and (length or b"transfer-encoding" in headers)
             ):

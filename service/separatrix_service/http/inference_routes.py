@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated, Any, NotRequired, TypedDict
 
 import numpy as np
 from fastapi import Path, Request
@@ -35,11 +35,37 @@ _EXAMPLE = {
 }
 Number = Annotated[str, Path(description="A version's number.", examples=["1"])]
 
+
+class Tensor(TypedDict):
+    name: str
+    datatype: str
+    shape: list[int]
+    data: NotRequired[list[float | str | bool | None]]
+
+
+class InferResponse(TypedDict):
+    model_name: str
+    model_version: str
+    id: NotRequired[str]
+    parameters: dict[str, str]
+    outputs: list[Tensor]
+
+
+class ModelMetadata(TypedDict):
+    name: str
+    versions: list[str]
+    platform: str
+    inputs: list[Tensor]
+    outputs: list[Tensor]
+    parameters: dict[str, str]
+
+
 routes = Routes("Open Inference Protocol", refusals=(404, 409, 503))
 _describes = partial(routes.declare, answer=dict[str, Any])
 _infers = partial(
     _describes,
-    body=json_body(schema={"type": "object"}, example=_EXAMPLE),
+    body=json_body(schema=tensors.REQUEST_SCHEMA, example=_EXAMPLE),
+    answer=InferResponse,
     media=["application/octet-stream"],
     direct=True,
 )
@@ -73,7 +99,7 @@ def version_ready(name: Name, number: Number, request: Request) -> dict[str, Any
     return model_ready(f"{name}@{number}", request)
 
 
-@_describes("GET /v2/models/{name}", Right.PREDICT)
+@_describes("GET /v2/models/{name}", Right.PREDICT, answer=ModelMetadata)
 def model_metadata(name: Name, request: Request, store: StoreDep) -> dict[str, Any]:
     """The tensors' shapes. `parameters` names their columns, as JSON text."""
     version: Version = request.app.state.models.get(name)
@@ -96,7 +122,7 @@ def model_metadata(name: Name, request: Request, store: StoreDep) -> dict[str, A
     }
 
 
-@_describes("GET /v2/models/{name}/versions/{number}", Right.PREDICT)
+@_describes("GET /v2/models/{name}/versions/{number}", Right.PREDICT, answer=ModelMetadata)
 def version_metadata(
     name: Name, number: Number, request: Request, store: StoreDep
 ) -> dict[str, Any]:

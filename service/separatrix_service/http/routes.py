@@ -4,20 +4,17 @@ The guard enforces a declaration, and OpenAPI describes it.
 """
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter
 
 from separatrix_service.http.access import Right
-from separatrix_service.http.problems import problems
 from separatrix_service.options import NO_OPTIONS, OptionSet
 
 type Endpoint = Callable[..., Any]
-_FILE = {"schema": {"type": "string", "format": "binary"}}
-_TEXT = {"schema": {"type": "string"}}
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,8 +24,11 @@ class Route:
     line: str
     right: Right
     options: OptionSet[Any] = NO_OPTIONS
-    takes_body: bool = False
+    body: dict[str, Any] | None = None
     direct: Endpoint | None = None
+    answers: Mapping[int, Any] = frozendict()
+    media: Sequence[str] = ()
+    refusals: Collection[int] = ()
 
 
 UNKNOWN = Route("other", "", Right.FULL)
@@ -65,17 +65,20 @@ class Routes:
         router, which would triple the cost of scoring a row.
         """
         method, path = line.split()
-        statuses = {422, *self._refusals, *refusals, *((400, 413, 415) if body else ())}
-        responses = problems(*statuses, v2=path.startswith("/v2"))
-        responses |= {code: {"model": kind} for code, kind in (also or {}).items()}
-        if media:
-            forms = {kind: _TEXT if kind.startswith("text/") else _FILE for kind in media}
-            responses[status] = {"content": forms}
+        answers = {status: answer} | (also or {})
+        statuses = {
+            401,
+            403,
+            422,
+            *self._refusals,
+            *refusals,
+            *((400, 408, 413, 415, 503) if body else ()),
+        }
 
         def add(function: Function) -> Function:
-            name = function.__name__
+            name, called = function.__name__, function if direct else None
             self.declared.append(
-                Route(name, line, right, options, bool(body), function if direct else None)
+                Route(name, line, right, options, body, called, answers, media, statuses)
             )
             self.router.add_api_route(
                 path,
@@ -83,11 +86,8 @@ class Routes:
                 methods=[method],
                 operation_id=name,
                 status_code=status,
-                response_model=answer,
-                responses=responses,
-                openapi_extra=body and {"requestBody": {"required": True, "content": body}},
+                response_model=None,
                 include_in_schema=documented,
-                **({} if answer else {"response_class": Response}),  # type: ignore[arg-type]
             )
             return function
 

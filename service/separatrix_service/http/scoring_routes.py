@@ -4,7 +4,6 @@ import json
 from asyncio import to_thread
 from dataclasses import dataclass
 from math import inf
-from typing import Any
 
 from fastapi import Request, Response
 from fastapi.responses import HTMLResponse
@@ -23,7 +22,7 @@ from separatrix_service.http.dependencies import (
 )
 from separatrix_service.http.replies import Reply, json_response, preferred
 from separatrix_service.http.routes import Routes
-from separatrix_service.http.shapes import Answer, Evaluation, Prevalence
+from separatrix_service.http.shapes import Analysis, Answer, Evaluation, Prevalence
 from separatrix_service.limits import Limits
 from separatrix_service.options import (
     ANALYSIS,
@@ -117,7 +116,7 @@ def prevalence(version: VersionDep, upload: UploadDep, settings: SettingsDep) ->
     return json_response(scoring.prevalence(version, upload, settings))
 
 
-@routes.declare("GET /v1/models/{ref}/analysis", Right.FULL, ANALYSIS, answer=dict[str, Any])
+@routes.declare("GET /v1/models/{ref}/analysis", Right.FULL, ANALYSIS, answer=Analysis)
 def analysis(version: VersionDep, given: Given[NoOptions]) -> Response:
     """The statistical study. A part that cannot be computed has `error`, and spares the rest."""
     return json_response(scoring.analysis(version, given.core))

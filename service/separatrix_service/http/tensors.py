@@ -40,7 +40,7 @@ class Input(msgspec.Struct):
     shape: Annotated[list[Size], msgspec.Meta(min_length=1, max_length=2)]
     datatype: Datatype
     parameters: Parameters | None = None
-    data: msgspec.Raw = msgspec.Raw(b"null")
+    data: msgspec.Raw = msgspec.field(default_factory=lambda: msgspec.Raw(b"null"))
 
 
 class Output(msgspec.Struct):
@@ -62,6 +62,9 @@ class InferRequest(msgspec.Struct, forbid_unknown_fields=True):
             if output.name == name and own is not None:
                 return own
         return (self.parameters or {}).get("binary_data_output") is True
+
+
+REQUEST_SCHEMA = msgspec.json.schema(InferRequest, ref_template="#/components/schemas/{name}")
 
 
 def read_request(

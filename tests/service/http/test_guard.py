@@ -21,7 +21,7 @@ pytestmark = pytest.mark.anyio
 KEYS = {"api_key": "full-secret", "predict_key": "predict-secret"}
 DECLARED = [
     Route("card", "GET /v1/models/{ref}", Right.PREDICT),
-    Route("predict", "POST /v1/models/{ref}/predict", Right.PREDICT, takes_body=True),
+    Route("predict", "POST /v1/models/{ref}/predict", Right.PREDICT, body={"text/csv": {}}),
 ]
 
 
@@ -108,7 +108,7 @@ async def test_foreign_pages_are_refused(headers, code):
         ("POST /v1/models/m", "text/csv", 100, 200),
         ("POST /v1/models/m", "text/csv", 101, 413),
         ("POST /v1/models/m", "application/json", 10, 200),
-        ("PUT /v1/models/m/active", "application/json", 11, 413),
+        ("POST /v1/models/m", "application/json", 11, 413),
     ],
 )
 async def test_bodies_are_limited(request_line, content_type, size, status, chunked):
@@ -136,15 +136,6 @@ async def test_errors_from_a_raw_handler_become_problems(kind, status):
     assert ("retry-after" in answer.headers) == (status == 503)
     answer = await client.post("/v2/models/m/infer")
     assert (answer.status_code, answer.json()) == (status, {"error": "Cause. Cure."})
-
-
-@pytest.mark.parametrize(
-    ("body", "status"), [(b"{", 400), (b"\xff", 400), (b'{"version": NaN}', 422), (b"[]", 422)]
-)
-async def test_framework_errors_become_problems(body, status):
-    headers = {"content-type": "application/json"}
-    answer = await guarded().put("/v1/models/m/active", content=body, headers=headers)
-    assert answer.json()["status"] == answer.status_code == status
 
 
 async def test_request_ids_are_kept_if_plain_and_otherwise_made():

@@ -42,6 +42,7 @@ class Settings(BaseSettings, Limits):
         "info", description="Least severe level that is logged."
     )
     access_log: bool = Field(False, description="Also log successful scoring and reading.")
+    tracing: bool = Field(False, description="Send an OpenTelemetry span for each request.")
 
     @field_validator("store", mode="before")
     @classmethod

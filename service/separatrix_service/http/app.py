@@ -23,6 +23,7 @@ from separatrix_service.http.openapi import openapi_document
 from separatrix_service.http.routes import Route
 from separatrix_service.http.scorer import Scorer
 from separatrix_service.http.shared import Observer, Shared
+from separatrix_service.http.tracing import Tracing
 from separatrix_service.jobs import Runner
 from separatrix_service.settings import Settings
 from separatrix_service.store import ModelCache, Store
@@ -51,6 +52,7 @@ def create_app(settings: Settings | None = None, shared_folder: Path | None = No
     observers: dict[str, Observer] = {"metrics": metrics}
     app.state.shared = Shared(observers, shared_folder)
     app.state.scorer = Scorer(app.state.models, settings, observers.values())
+    app.state.tracing = tracing = Tracing() if settings.tracing else None
     declared = [Route("docs", f"GET {path}", Right.OPEN) for path in _DOCS]
     for module in pkgutil.iter_modules(http.__path__, f"{http.__name__}."):
         if module.name.endswith("_routes"):
@@ -59,7 +61,7 @@ def create_app(settings: Settings | None = None, shared_folder: Path | None = No
             declared += routes.declared
     problems.install(app)
     app.openapi = partial(openapi_document, app, declared)  # type: ignore[method-assign]
-    return Guard(app, declared, settings, metrics)
+    return Guard(app, declared, settings, metrics, tracing)
 
 
 @asynccontextmanager
@@ -73,3 +75,5 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
         await app.state.runner.close()
         sharing.cancel()
         await app.state.shared.publish()
+        if app.state.tracing:
+            await asyncio.to_thread(app.state.tracing.close)

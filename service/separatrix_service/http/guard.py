@@ -20,6 +20,7 @@ from separatrix_service.http.bodies import query_of, refuse_body
 from separatrix_service.http.metrics import Metrics
 from separatrix_service.http.problems import problem_response
 from separatrix_service.http.routes import UNKNOWN, Route, finder
+from separatrix_service.http.tracing import Tracing
 from separatrix_service.jobs.pool import STOPPING
 from separatrix_service.logs import log
 from separatrix_service.settings import Settings
@@ -33,9 +34,15 @@ class Guard:
     """The ASGI app to serve. It holds requests to their `routes`, and makes errors problems."""
 
     def __init__(
-        self, app: ASGIApp, routes: Iterable[Route], settings: Settings, metrics: Metrics
+        self,
+        app: ASGIApp,
+        routes: Iterable[Route],
+        settings: Settings,
+        metrics: Metrics,
+        tracing: Tracing | None = None,
     ) -> None:
         self._record = metrics.record_request
+        self._tracing = tracing
         self.app = app
         self._find = finder(routes, settings.root_path)
         self._root_path = settings.root_path
@@ -105,6 +112,8 @@ class Guard:
 
         seconds = perf_counter() - started
         self._record(route.name, status, seconds)
+        if self._tracing:
+            self._tracing.record(scope, request_id, status, seconds)
         if (
             status >= 400
             or fault

@@ -138,7 +138,7 @@ async def infer(request: Request, name: Name) -> Reply:
     """
     body: Any = await receive_body(request.receive)
     inference = Inference(body, request.headers.get(tensors.JSON_LENGTH))
-    return await request.app.state.scorer.reply(name, inference)
+    return await request.app.state.scorer.reply(request.scope, name, inference)
 
 
 @_infers("POST /v2/models/{name}/versions/{number}/infer", Right.PREDICT)

@@ -4,6 +4,8 @@ from asyncio import to_thread
 from collections.abc import Iterable
 from typing import Any, Protocol
 
+from starlette.types import Scope
+
 from separatrix_service.http.replies import Reply
 from separatrix_service.http.shared import Observer
 from separatrix_service.limits import Limits
@@ -33,17 +35,22 @@ class Scorer:
         self.limits = limits
         self._models, self._observers = models, list(observers)
 
-    async def reply(self, ref: str, exchange: Exchange) -> Reply:
+    async def reply(self, scope: Scope, ref: str, exchange: Exchange) -> Reply:
         version = self._models.peek(ref) or await to_thread(self._models.get, ref)
         if exchange.plain_bytes <= version.light_bytes:
-            reply, digests = self._answer(version, exchange)
+            reply, rows, digests = self._answer(version, exchange)
         else:
-            reply, digests = await to_thread(self._answer, version, exchange)
+            reply, rows, digests = await to_thread(self._answer, version, exchange)
         for observer, digest in zip(self._observers, digests, strict=True):
             observer.record(version, digest)
+        scope["scored"] = version, rows
         return reply
 
-    def _answer(self, version: Version, exchange: Exchange) -> tuple[Reply, list[Any]]:
+    def _answer(self, version: Version, exchange: Exchange) -> tuple[Reply, int, list[Any]]:
         options, table = exchange.read(version, self.limits)
         scored = score(version, table, options, self.limits)
-        return exchange.write(scored), [observer.digest(scored) for observer in self._observers]
+        return (
+            exchange.write(scored),
+            len(table),
+            [observer.digest(scored) for observer in self._observers],
+        )

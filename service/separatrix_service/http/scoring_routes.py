@@ -62,7 +62,7 @@ async def predict(request: Request, ref: Ref) -> Reply:
     scorer, headers = scope["app"].state.scorer, dict(scope["headers"])
     format = preferred(headers.get(b"accept", b"").decode("latin-1"), _JSON, *TABLE_FORMATS)
     upload = await receive_upload(scope, request.receive, headers, scorer.limits)
-    return await scorer.reply(ref, Prediction(upload, format))
+    return await scorer.reply(scope, ref, Prediction(upload, format))
 
 
 @dataclass(slots=True)

@@ -30,6 +30,7 @@ class TrainOptions(Activation, FileOptions, ColumnOptions):
 class LabelOptions(FileOptions):
     target: str | None = Field(None, description="The class column; by default, as in training.")
     weights: str | None = Field(None, description="Row frequencies; by default, as in training.")
+    groups: str | None = Field(None, description="The subjects; by default, as in training.")
     label_case: LabelCase | None = ColumnOptions.model_fields["label_case"]  # type: ignore[assignment]
 
 

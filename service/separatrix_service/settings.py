@@ -31,6 +31,10 @@ class Settings(BaseSettings, Limits):
         (), description="Comma-separated names of this server, besides localhost and IP addresses."
     )
     cache_bytes: int = Field(512 * MIB, gt=0, description="Models kept loaded, per worker.")
+    monitor_rows: int = Field(
+        10_000, ge=0, description="Recent rows of a version that are monitored; 0 turns that off."
+    )
+    monitor_days: float = Field(30, gt=0, description="Age at which the monitor forgets rows.")
     max_running_fits: int = Field(2, gt=0, description="Fits running at once, per worker.")
     max_queued_fits: int = Field(32, ge=0, description="Fits waiting their turn, per worker.")
     max_fit_seconds: float = Field(3600, gt=0, description="Duration of one fit or report.")

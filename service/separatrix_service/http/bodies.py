@@ -181,7 +181,7 @@ async def _receive_form(
     for part, content in zip(segments, contents, strict=True):
         if part.name == "data":
             source = Source(
-                content, format_of(part.content_type, part.filename), None, part.charset
+                content, format_of(part.content_type, part.filename), part.filename, part.charset
             )
         elif part.name != "options":
             texts.append((part.name or "", content.decode(errors="replace")))

@@ -72,7 +72,9 @@ def problem_response(scope: Scope, error: BaseException) -> Response:
     form = form_of(scope["path"].removeprefix(scope.get("root_path", "")))
     problem = Problem(title=HTTPStatus(status).phrase, status=status, code=code, detail=detail)
     body = problem if form is Problem else InferenceError(error=detail)
-    return Response(orjson.dumps(body), status, headers, FORMS[form])
+    return Response(
+        orjson.dumps(body, option=orjson.OPT_APPEND_NEWLINE), status, headers, FORMS[form]
+    )
 
 
 def _describe(scope: Scope, error: BaseException) -> tuple[int, str, str]:

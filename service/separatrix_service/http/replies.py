@@ -26,7 +26,8 @@ class Reply(NamedTuple):
 
 def json_response(content: Any, status: int = 200, **headers: str) -> Response:
     """The content is plain data already, so FastAPI's validation and encoding are skipped."""
-    return Response(orjson.dumps(content, option=orjson.OPT_SERIALIZE_NUMPY), status, headers, JSON)
+    body = orjson.dumps(content, option=orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_APPEND_NEWLINE)
+    return Response(body, status, headers, JSON)
 
 
 @lru_cache(maxsize=64)

@@ -21,6 +21,12 @@ class Analysis(Stamp, results.Analysis):
     pass
 
 
+class TrainingData(TypedDict):
+    sha256: str
+    rows: int
+    name: str | None
+
+
 class ModelCard(results.Card):
     """`features` are the columns to send, in the order of unnamed rows."""
 
@@ -29,6 +35,7 @@ class ModelCard(results.Card):
     created: str
     levels: dict[str, list[str]]
     target: str | None
+    data: NotRequired[TrainingData | None]
     updated_from: NotRequired[int]
 
 

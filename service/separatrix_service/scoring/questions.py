@@ -1,7 +1,7 @@
 """Questions whose answer is a summary rather than a row for each row."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from separatrix import Model, plain
 from separatrix_service.limits import Limits
@@ -47,7 +47,8 @@ def report(root: Path | str, ref: str, decision: dict[str, Any]) -> str:
     """It opens the store itself, so that it can run in another process."""
     version = Version.load(store := Store(root), ref)
     has_study = isinstance(version.model, Model) or decision
-    return render_report(store.card(ref), analysis(version, decision) if has_study else None)
+    study = analyse(version.gaussian("an analysis"), **decision) if has_study else None
+    return render_report(cast(Any, store.card(ref)), study)
 
 
 def _stamp(version: Version) -> dict[str, Any]:

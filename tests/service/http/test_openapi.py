@@ -71,7 +71,7 @@ def test_a_generated_client_trains_and_scores(live, document, tmp_path, monkeypa
     card = call("training.train", "generated", body=table)
     assert (card.version, card.classes, card.validation.rows) == (1, ["a", "b"], 9)
     file = importlib.import_module("made.types").File(
-        io.BytesIO(B._replace(features=["x1", "x2"]).csv().encode()), "b.csv"
+        io.BytesIO(B._replace(features=["x1", "x2"]).csv()), "b.csv"
     )
     form = models.TrainFilesBody(data=file)
     assert call("training.train", "generated", body=form, target="label").version == 2

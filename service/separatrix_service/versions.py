@@ -1,11 +1,13 @@
 """A stored version: a model with the columns that feed it, as a payload and as a card."""
 
-from dataclasses import dataclass, field, replace
+from contextlib import suppress
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, Self
 
 import separatrix
-from separatrix import Dataset, Model, Notice, PublishedScore
+from separatrix import Dataset, DecisionOptions, Model, Notice, PublishedScore
+from separatrix_service.errors import ConflictError, NotFoundError
 from separatrix_service.limits import Limits
 from separatrix_service.options import LabelOptions, ScoreOptions
 from separatrix_service.store import Card, Payload, Store
@@ -22,6 +24,12 @@ from separatrix_service.tables import (
 
 LIGHT_BYTES, LIGHT_WORK = 2**16, 2**22
 EXTRA_BY_CLASS = ("log_posterior", "distance", "typicality", "expected_cost")
+DECISION_OPTIONS = tuple(option.name for option in fields(DecisionOptions))
+FIRST = ("method", "members", "target", "warnings", "headline", "classes", "class_counts", "priors")
+LAST = ("validation", "candidates")
+"""Of a card's keys, so that a terminal shows what matters before what is long."""
+BRIEF = ("name", "version", "active", "created", "method", "error", "updated_from")
+HEADLINES = ("method", "rows", "accuracy", "balanced_accuracy", "kappa", "auc", "log_loss")
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,22 +72,31 @@ class Version:
         )
 
     def card(self) -> Card:
-        card, schema = self.model.card(), self.schema
+        card: Card = {**self.model.card(), "headline": self.headline()}
+        schema = self.schema
+        if card["headline"] and decision_of(card):
+            card["headline"]["note"] = "Without the stored decision options; `validation` has them."
         card["options"] |= self.columns
+        if schema.na_values is not None:
+            card["options"]["na_values"] = schema.na_values
         if "selected" in card:
             card["selected"] = [name for name in schema.inputs if name not in self.unused]
-        return card | {
-            "features": schema.inputs,
-            "levels": schema.levels,
-            "target": schema.target,
-        }
+        card |= {"features": schema.inputs, "levels": schema.levels, "target": schema.target}
+        card["na_values"] = schema.na_values
+        order = (*FIRST, *(key for key in card if key not in LAST), *LAST)
+        return {key: card[key] for key in order if key in card}
+
+    def headline(self) -> dict[str, Any] | None:
+        """A few held-out metrics under no decision options, so that versions can be compared."""
+        card: Any = self.model.card()
+        if card["validation"] and (decision := decision_of(card)):
+            card = self.with_defaults(dict.fromkeys(decision)).model.card()
+        return card["validation"] and _headline(card["validation"])
 
     def with_defaults(self, decision: dict[str, Any]) -> Self:
-        """Each option takes the place of the stored one, as if training had been given it."""
         if not decision:
             return self
-        cleared = self.gaussian("decision options").with_defaults(**dict.fromkeys(decision))
-        return replace(self, model=cleared.with_defaults(**decision))
+        return replace(self, model=self.gaussian("decision options").with_defaults(**decision))
 
     def with_warnings(self, notices: list[Notice]) -> Self:
         model = self.gaussian("warnings")
@@ -157,6 +174,29 @@ class Version:
     def _column_options(self, options: LabelOptions) -> ColumnOptions:
         case = options.label_case or self.columns.get("label_case")
         return ColumnOptions(target=options.target, weights=options.weights, label_case=case)
+
+
+def decision_of(card: Card) -> dict[str, Any]:
+    """The stored decision options."""
+    options = card["options"]
+    return {name: options[name] for name in DECISION_OPTIONS if options.get(name) is not None}
+
+
+def brief(card: Card, store: Store) -> Card:
+    """A stored card as an entry in a list."""
+    entry = {name: card[name] for name in BRIEF if name in card}
+    if "error" in card:
+        return entry
+    entry["decision"] = decision = decision_of(card)
+    metrics = card.get("headline", None if decision else card["validation"])
+    if card["validation"] and not metrics:  # A card of format 1 has no headline.
+        with suppress(ConflictError, NotFoundError):
+            metrics = Version.load(store, f"{card['name']}@{card['version']}").headline()
+    return entry | {"validation": _headline(metrics)} if metrics else entry
+
+
+def _headline(metrics: dict[str, Any]) -> dict[str, Any]:
+    return {name: metrics[name] for name in HEADLINES}
 
 
 def dataset_of(

@@ -15,6 +15,8 @@ COMMANDS = {
     "serve": "Run the HTTP service.",
     "train": "Train a new version on files of any size.",
     "predict": "Score files of any size.",
+    "models": "List the models, or one model's versions.",
+    "report": "Write a version's statistical study.",
     "copy": "Copy a store, even while it is in use: back it up, restore it or move it.",
     "check": "Verify every checksum in a store, and rebuild lost state files.",
 }

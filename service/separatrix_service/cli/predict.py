@@ -1,13 +1,9 @@
 """`separatrix predict`: score files with a stored version, with no server."""
 
 import argparse
-import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
-from typing import BinaryIO
 
 import numpy as np
 
@@ -19,6 +15,7 @@ from separatrix_service.cli.files import (
     sources_of,
     warn,
 )
+from separatrix_service.cli.results import whole_or_absent
 from separatrix_service.cluster import connected
 from separatrix_service.limits import command_line_limits
 from separatrix_service.options import PREDICT
@@ -49,7 +46,7 @@ def run(args: argparse.Namespace) -> None:
     hints = version.scoring_hints(options.own)
     counts, done = np.zeros(len(version.model.classes) + 1, int), 0
 
-    with connected(args.cluster) as cluster, _whole_or_absent(args.output) as file:
+    with connected(args.cluster) as cluster, whole_or_absent(args.output) as file:
         pieces = partitions(
             sources,
             options.own,
@@ -84,19 +81,3 @@ def run(args: argparse.Namespace) -> None:
         file=sys.stderr,
     )
     warn(first_of_each.values())
-
-
-@contextmanager
-def _whole_or_absent(path: Path | None) -> Iterator[BinaryIO]:
-    """The file appears, or replaces an older one, only once all of it is written."""
-    if path is None:
-        yield sys.stdout.buffer
-        sys.stdout.flush()
-        return
-    draft = path.with_name(f".{path.name}.{os.getpid()}.partial")
-    try:
-        with draft.open("wb") as file:
-            yield file
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)

@@ -10,11 +10,13 @@ from separatrix_service.cli.files import (
     sources_of,
     warn,
 )
+from separatrix_service.cli.results import figures, print_summary
 from separatrix_service.cluster import connected
 from separatrix_service.limits import command_line_limits
 from separatrix_service.options import TRAIN
 from separatrix_service.store import Card, Origin, Store
 from separatrix_service.training import add_version, describing, fit_tables
+from separatrix_service.versions import decision_of
 
 SCHEMES = {"loo": "leave-one-out", "kfold": "{folds}-fold", "holdout": "holdout"}
 
@@ -35,22 +37,29 @@ def run(args: argparse.Namespace) -> None:
         version = fit_tables(sources, options, command_line_limits(), progress, cluster)
         data = described(version.rows)
     card = add_version(store, args.name, version, options, Origin("train"), data=data)
-    print(f"Stored {args.name}@{card['version']} in {args.store}\n{_summary(card)}")
+    state = "" if options.own.activate else ", not active"
+    print_summary(f"Stored {args.name}@{card['version']} in {args.store}{state}", _summary(card))
     warn(Notice(**warning) for warning in card["warnings"])
 
 
-def _summary(card: Card) -> str:
-    options, validation = card["options"], card["validation"]
-    tuned = {"pooling": options["pooling"] % 1, "shrinkage": options["shrinkage"]}
-    tuned["temperature"] = card["temperature"] * (card["temperature"] != 1)
+def _summary(card: Card) -> dict[str, str]:
+    options, members = card["options"], card.get("members") or ()
+    if len(members) > 1:
+        details = [f"{member['method']} {member['weight']:.0%}" for member in members]
+    else:
+        tuned = {"pooling": (options["pooling"] or 0) % 1, "shrinkage": options["shrinkage"]}
+        details = [f"{name} {value:.3g}" for name, value in tuned.items() if value]
+    features = card.get("selected") or card["features"]
     lines = {
-        "method": ", ".join([card["method"], *(f"{k} {v:.3g}" for k, v in tuned.items() if v)]),
+        "method": card["method"] + (f" ({', '.join(details)})" if details else ""),
         "rows": f"{sum(card['class_counts'].values()):,.0f}",
         "classes": f"{len(card['classes']):,}: {listed(card['classes'], 5)}",
-        "features": f"{len(card['features']):,}: {listed(card['features'], 5)}",
+        "features": f"{len(features):,}: {listed(features, 5)}",
     }
-    if validation:
-        names = [name for name in ("accuracy", "auc", "log_loss") if validation[name] is not None]
-        figures = ", ".join(f"{name} {validation[name]:.3f}" for name in names)
-        lines["validation"] = f"{SCHEMES[validation['method']].format_map(validation)}: {figures}"
-    return "\n".join(f"  {name:<11}{text}" for name, text in lines.items())
+    if decision := decision_of(card):
+        lines["defaults"] = ", ".join(f"{name} {value}" for name, value in decision.items())
+    if not (validation := card["validation"]):
+        return lines | {"validation": "none"}
+    scheme = SCHEMES.get(validation["method"], validation["method"]).format_map(validation)
+    scheme += ", at the stored priors" if "priors" in decision else ""
+    return lines | {"validation": scheme} | figures(validation)

@@ -23,11 +23,9 @@ from separatrix_service.http.replies import json_response
 from separatrix_service.http.routes import Routes
 from separatrix_service.http.shapes import ModelCard, ModelList, VersionList
 from separatrix_service.options import PAGING, Paging
-from separatrix_service.store import Action, Page, check_name
+from separatrix_service.store import Action, Page, Store, check_name
 from separatrix_service.tables import decode_json
-
-BRIEF = ("name", "version", "active", "created", "method", "error", "updated_from")
-HEADLINES = ("method", "accuracy", "kappa", "auc", "log_loss")
+from separatrix_service.versions import brief
 
 
 class Event(TypedDict):
@@ -47,7 +45,7 @@ routes = Routes("Models", refusals=(404, 409))
 @routes.declare("GET /v1/models", Right.PREDICT, PAGING, answer=ModelList)
 def list_models(store: StoreDep, given: Given[Paging]) -> Response:
     """The models by name, each with a summary of its active version."""
-    return _listing("models", store.models(given.own.offset, given.own.limit), given.own)
+    return _listing("models", store, store.models(given.own.offset, given.own.limit), given.own)
 
 
 @routes.declare("GET /v1/models/{ref}", Right.PREDICT, answer=ModelCard)
@@ -58,8 +56,10 @@ def read_card(ref: Ref, store: StoreDep) -> Response:
 
 @routes.declare("GET /v1/models/{name}/versions", Right.PREDICT, PAGING, answer=VersionList)
 def list_versions(name: Name, store: StoreDep, given: Given[Paging]) -> Response:
-    """A model's history, oldest first."""
-    return _listing("versions", store.versions(name, given.own.offset, given.own.limit), given.own)
+    """A model's history, oldest first. Metrics are under no decision options, to be compared."""
+    return _listing(
+        "versions", store, store.versions(name, given.own.offset, given.own.limit), given.own
+    )
 
 
 @routes.declare("GET /v1/models/{name}/events", Right.FULL, answer=EventList)
@@ -101,13 +101,8 @@ def export(version: VersionDep) -> Response:
     return json_response(version.export())
 
 
-def _listing(key: str, page: Page, paging: Paging) -> Response:
-    entries = []
-    for card in page.items:
-        entry = {name: card[name] for name in BRIEF if name in card}
-        if validation := card.get("validation"):
-            entry["validation"] = {name: validation[name] for name in HEADLINES}
-        entries.append(entry)
+def _listing(key: str, store: Store, page: Page, paging: Paging) -> Response:
+    entries = [brief(card, store) for card in page.items]
     end = paging.offset + paging.limit
     following = end if end < page.total else None
     return json_response({key: entries, "total": page.total, "next_offset": following})

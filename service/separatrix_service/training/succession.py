@@ -2,16 +2,14 @@
 
 import math
 from contextlib import suppress
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import Any
 
-from separatrix import DecisionOptions, Model, Notice, SeparatrixError, listed
+from separatrix import Model, Notice, SeparatrixError, listed
 from separatrix_service.errors import ConflictError, NotFoundError
 from separatrix_service.options import Options
 from separatrix_service.store import Card, Origin, Payload, Store
-from separatrix_service.versions import Version
-
-DECISION_OPTIONS = tuple(field.name for field in fields(DecisionOptions))
+from separatrix_service.versions import Version, decision_of
 
 
 def add_version(
@@ -23,11 +21,12 @@ def add_version(
     """
     notices: list[Notice] = []
     if active := _active_card(store, name, notices):
+        own = version.card()
         if "activate" not in options.own.model_fields_set and origin.action == "train":
-            _refuse_worthless(version.card(), active)
+            _refuse_worthless(own, active)
         version = _in_order(version, active, notices)
-        version = _with_stored_decision(version, active, options.core, notices)
-    card = version.card() | more
+        version = _with_stored_decision(version, active, decision_of(own), options.core, notices)
+    card = more | version.card()
     card["warnings"] = [notice._asdict() for notice in notices] + card["warnings"]
     return store.commit(
         name,
@@ -75,14 +74,17 @@ def _in_order(version: Version, active: Card, notices: list[Notice]) -> Version:
 
 
 def _with_stored_decision(
-    version: Version, active: Card, given: dict[str, Any], notices: list[Notice]
+    version: Version,
+    active: Card,
+    own: dict[str, Any],
+    given: dict[str, Any],
+    notices: list[Notice],
 ) -> Version:
     """The active version's decision options fill in for those that the new one does not set."""
-    model, own = version.model, _decision_of(version.card())
-    settled = {*given, *own}
+    model, settled = version.model, {*given, *own}
     if "costs" in own or "threshold" in own:
         settled |= {"costs", "threshold"}  # Either replaces the other.
-    stored = {name: value for name, value in _decision_of(active).items() if name not in settled}
+    stored = {name: value for name, value in decision_of(active).items() if name not in settled}
     if not stored:
         return version
     what = f"{', '.join(stored)} of version {active['version']}"
@@ -98,12 +100,6 @@ def _with_stored_decision(
         raise SeparatrixError(error.code, message) from None
     notices.append(Notice("defaults_kept", f"Kept the stored {what}. {clearing} to clear."))
     return replace(version, model=model)
-
-
-def _decision_of(card: Card) -> dict[str, Any]:
-    return {
-        name: value for name in DECISION_OPTIONS if (value := card["options"].get(name)) is not None
-    }
 
 
 def _refuse_worthless(card: Card, active: Card) -> None:

@@ -1,3 +1,4 @@
+import json
 import signal
 import subprocess
 
@@ -153,6 +154,26 @@ def test_a_local_cluster_starts_itself():
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "Traceback" not in done.stderr
     assert_allclose(posteriors(files), in_memory(frame_of(), method="lda"), atol=1e-9)
+
+
+def test_models_and_report(tmp_path, capsys):
+    train = ["train", "m", write_parts(frame_of(), 1), "--target", "y", "--method", "lda"]
+    assert main(train) == main([*train, "--priors", "c0:0.01", "--activate", "false"]) == 0
+    assert "Stored m@2 in models, not active" in capsys.readouterr().out
+    assert main(["models"]) == main(["models", "m"]) == 0
+    _, listed, _, first, second = (line.split() for line in capsys.readouterr().out.splitlines())
+    assert (listed, first[:3], second[:3]) == (first, ["m", "1", "yes"], ["m", "2", "no"])
+    accuracy = Store("models").card("m@1")["validation"]["accuracy"]
+    assert first[5] == second[5] == f"{accuracy:.3f}"
+    assert main(["models", "other"]) == 2
+
+    assert main(["report", "m@2", "-o", "study.json", "--priors", "uniform"]) == 0
+    served = ok(in_process("models")("GET", "/v1/models/m@2/analysis?priors=uniform"))
+    assert json.loads((tmp_path / "study.json").read_text()) == served
+    assert main(["report", "m", "--output", "study.html"]) == 0
+    assert "</html>" in (tmp_path / "study.html").read_text()
+    with pytest.raises(SystemExit):
+        main(["report", "m", "--output", "study.pdf"])
 
 
 def test_check_and_copy(tmp_path, capsys):

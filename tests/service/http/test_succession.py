@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from separatrix_service.cli import main
+from separatrix_service.versions import HEADLINES
 from tests import oracles
 from tests.api import as_csv, in_process, matrix, ok, refused
 from tests.samples import B, C, Sample, bundled, gaussian
@@ -77,6 +78,34 @@ def test_decision_options_carry_over_until_they_are_cleared(call, train):
     card = train(IRIS, priors="null")
     assert (card["priors"]["virginica"], card["options"]["min_posterior"]) == (1 / 3, 0.6)
     assert "priors" not in train(IRIS)["options"]
+
+
+def test_options_that_carry_over_or_are_set_later_give_the_card_of_a_training_with_them(call):
+    chosen = {"priors": {"virginica": 0.01}, "costs": {"virginica": {"versicolor": 9}}}
+    plain = ok(call("POST", "/v1/models/m", json=IRIS.json(method="lda")))
+    later = ok(call("POST", "/v1/models/m/defaults", json=chosen))
+    carried = ok(call("POST", "/v1/models/m", json=IRIS.json(method="lda")))
+    trained = ok(call("POST", "/v1/models/m", json=IRIS.json(method="lda", **chosen)))
+    for card in (later, carried):
+        assert card["priors"] == pytest.approx(trained["priors"])
+        assert card["validation"]["confusion"] == trained["validation"]["confusion"]
+        assert card["validation"]["log_loss"] == pytest.approx(trained["validation"]["log_loss"])
+    assert (later["updated_from"], later["data"]) == (1, plain["data"])
+    assert trained["validation"]["log_loss"] != pytest.approx(plain["validation"]["log_loss"])
+
+    entries = ok(call("GET", "/v1/models/m/versions"))["versions"]
+    assert [entry["decision"] for entry in entries] == [{}, chosen, chosen, chosen]
+    for entry in entries:
+        assert entry["validation"] == pytest.approx({k: plain["validation"][k] for k in HEADLINES})
+    cleared = ok(call("POST", "/v1/models/m/defaults", json={"priors": None}))
+    assert cleared["options"].keys() & chosen.keys() == {"costs"}
+
+
+@pytest.mark.parametrize("body", [{}, [], {"method": "qda"}, {"priors": {"rose": 0.1}}])
+def test_unusable_defaults_store_nothing(call, body):
+    ok(call("POST", "/v1/models/m", json=B.json(method="lda")))
+    refused(call("POST", "/v1/models/m/defaults", json=body), 422)
+    assert numbers(call) == [1]
 
 
 def test_a_threshold_replaces_stored_costs_and_new_classes_drop_both(call):

@@ -1,0 +1,36 @@
+"""`separatrix report`: write a version's statistical study, with no server."""
+
+import argparse
+
+from separatrix_service import scoring
+from separatrix_service.cli.files import add_option_arguments, options_of
+from separatrix_service.cli.results import page_or_json, write_result
+from separatrix_service.cli.stores import add_store_argument
+from separatrix_service.options import ANALYSIS
+from separatrix_service.store import Store
+from separatrix_service.versions import Version
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("ref", metavar="REF", help="A model's name, or name@version.")
+    parser.add_argument(
+        "-o",
+        "--output",
+        type=page_or_json,
+        required=True,
+        metavar="FILE",
+        help="An .html file for the report, or a .json file for the analysis.",
+    )
+    add_store_argument(parser)
+    add_option_arguments(parser, ANALYSIS)
+
+
+def run(args: argparse.Namespace) -> None:
+    decision, store = options_of(args, ANALYSIS).core, Store(args.store, create=False)
+    ref = str(store.resolve(args.ref))
+    write_result(
+        args.output,
+        lambda: scoring.analysis(Version.load(store, ref), decision),
+        lambda: scoring.report(store.root, ref, decision),
+    )
+    print(f"Wrote the study of {ref} to {args.output}")

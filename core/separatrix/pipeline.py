@@ -72,6 +72,11 @@ class Pipeline:
         return any(step.is_opaque for step in self.steps)
 
     @property
+    def holds_rows(self) -> bool:
+        """Whether training rows could be read back from an export."""
+        return any(part.holds_rows for part in (self.moments, *self.steps, self.head))
+
+    @property
     def work_per_row(self) -> int:
         """Roughly the multiplications that scoring one row costs."""
         return self._width * max(len(self.features), len(self.head_features))

@@ -42,6 +42,11 @@ class Part(Protocol):
         """Cells that one row needs at once, if that can be more than its features."""
         return 0
 
+    @property
+    def holds_rows(self) -> bool:
+        """Whether training rows could be read back from its state."""
+        return False
+
 
 class Step(Part, Protocol):
     """A frozen map of the rows, replayed whenever they are scored."""

@@ -56,6 +56,10 @@ class Moments:
         return isinstance(self.scatter, RowScatter) or self.scatter.by_class is not None
 
     @property
+    def holds_rows(self) -> bool:
+        return isinstance(self.scatter, RowScatter)
+
+    @property
     def present(self) -> Ints:
         """The codes of the classes that have rows."""
         return self.counts.nonzero()[0]

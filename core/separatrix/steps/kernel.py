@@ -79,7 +79,7 @@ class KernelMap(Step):
     """(m, p)"""
     basis: Floats
     """(m, q): makes inner products of mapped rows equal the kernel, within the landmarks' span."""
-    imputes = is_opaque = True
+    imputes = is_opaque = holds_rows = True
 
     @property
     def settings(self) -> Settings:

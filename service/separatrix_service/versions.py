@@ -157,9 +157,9 @@ class Version:
     ) -> tuple[Dataset, list[Notice]]:
         """More rows for this model, whose labels are matched to its classes where they can be."""
         columns = self._column_options(options)
-        if "weights" not in options.model_fields_set:
-            columns.weights = self._stored_column("weights", table)
-        rows = labelled(table, self.schema, columns, limits, self.unused)
+        for role in {"weights", "groups"} - options.model_fields_set:
+            setattr(columns, role, self._stored_column(role, table))
+        rows = labelled(table, self.schema, columns, limits, self.unused, self.model.classes)
         data = dataset_of(rows, self.schema, list(self.model.classes), columns)
         classes = len({*data.classes, *self.model.classes})
         limits.check("max_classes", classes, "classes", "Check `target`")
@@ -173,7 +173,9 @@ class Version:
 
     def _column_options(self, options: LabelOptions) -> ColumnOptions:
         case = options.label_case or self.columns.get("label_case")
-        return ColumnOptions(target=options.target, weights=options.weights, label_case=case)
+        return ColumnOptions(
+            target=options.target, weights=options.weights, groups=options.groups, label_case=case
+        )
 
 
 def decision_of(card: Card) -> dict[str, Any]:

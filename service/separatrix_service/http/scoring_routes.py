@@ -22,11 +22,10 @@ from separatrix_service.http.dependencies import (
 )
 from separatrix_service.http.replies import Reply, json_response, preferred
 from separatrix_service.http.routes import Routes
-from separatrix_service.http.shapes import Analysis, Answer, Evaluation, Prevalence
+from separatrix_service.http.shapes import Analysis, Answer, Prevalence
 from separatrix_service.limits import Limits
 from separatrix_service.options import (
     ANALYSIS,
-    EVALUATE,
     PREDICT,
     PREVALENCE,
     NoOptions,
@@ -90,18 +89,6 @@ class Prediction:
             told = [{"code": code, "message": message[:150]} for code, message in warnings]
             headers["separatrix-warnings"] = json.dumps(told)
         return Reply.of(write_table(scored.to_columns(mark_incomplete=True), format), headers)
-
-
-@routes.declare(
-    "POST /v1/models/{ref}/evaluate",
-    Right.FULL,
-    EVALUATE,
-    body=documentation.EVALUATE,
-    answer=Evaluation,
-)
-def evaluate(version: VersionDep, upload: UploadDep, settings: SettingsDep) -> Response:
-    """Metrics on labelled rows. Given `priors`, rates are weighted to that prevalence."""
-    return json_response(scoring.evaluation(version, upload, settings))
 
 
 @routes.declare(

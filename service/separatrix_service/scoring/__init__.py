@@ -2,13 +2,12 @@
 
 from separatrix_service.scoring.answers import Scored, score
 from separatrix_service.scoring.batches import Batch, score_partition, with_fixed_priors
-from separatrix_service.scoring.questions import analysis, evaluation, prevalence, report
+from separatrix_service.scoring.questions import analysis, prevalence, report
 
 __all__ = [
     "Batch",
     "Scored",
     "analysis",
-    "evaluation",
     "prevalence",
     "report",
     "score",

@@ -5,7 +5,7 @@ from typing import Any, cast
 
 from separatrix import Model, plain
 from separatrix_service.limits import Limits
-from separatrix_service.options import EVALUATE, PREVALENCE
+from separatrix_service.options import PREVALENCE
 from separatrix_service.store import Store
 from separatrix_service.tables import ColumnHints
 from separatrix_service.uploads import Upload
@@ -14,20 +14,10 @@ lazy from separatrix.analysis import analyse
 lazy from separatrix_service.report import render_report
 
 
-def evaluation(version: Version, upload: Upload, limits: Limits) -> dict[str, Any]:
-    model = version.gaussian("metrics")
-    options, table = upload.read(EVALUATE, limits, version.label_hints)
-    _check_scores(len(table), model, limits)
-    data, notices = version.labelled_rows(table, options.own, limits)
-    found = model.evaluate_dataset(data, **options.core | {"outputs": None})
-    found["warnings"] += plain(notices)
-    return _stamp(version) | {"classes": model.classes} | found
-
-
 def prevalence(version: Version, upload: Upload, limits: Limits) -> dict[str, Any]:
     model = version.gaussian("a prevalence")
     _, table = upload.read(PREVALENCE, limits, lambda _: ColumnHints.of(schema=version.schema))
-    _check_scores(len(table), model, limits)
+    check_scores(len(table), model, limits)
     x = version.schema.encode(table, limits, version.unused)
     estimate = model.prevalence(x, row_numbers=table.row_numbers)
     found = {
@@ -55,5 +45,5 @@ def _stamp(version: Version) -> dict[str, Any]:
     return {"model": version.name, "version": version.number}
 
 
-def _check_scores(rows: int, model: Model, limits: Limits) -> None:
+def check_scores(rows: int, model: Model, limits: Limits) -> None:
     limits.check("max_output_cells", rows * len(model.classes), "class scores", "Send fewer rows")

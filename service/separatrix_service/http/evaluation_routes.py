@@ -1,0 +1,47 @@
+"""The route that judges a version by labelled rows that it never saw."""
+
+from asyncio import to_thread
+
+from fastapi import Request, Response
+from fastapi.responses import HTMLResponse
+
+from separatrix import evidence
+from separatrix_service.http import documentation
+from separatrix_service.http.access import Right
+from separatrix_service.http.dependencies import SettingsDep, StoreDep, UploadDep, VersionDep
+from separatrix_service.http.replies import JSON, json_response, preferred
+from separatrix_service.http.routes import Routes
+from separatrix_service.http.scoring_routes import REPORT_POLICY
+from separatrix_service.report import render_evaluation
+from separatrix_service.scoring.evaluation import EVALUATE, evaluation
+
+routes = Routes("Evidence", refusals=(404, 406, 409))
+_HTML = "text/html"
+
+
+class Evaluation(evidence.ExternalValidation):
+    model: str
+    version: int
+    classes: list[str]
+
+
+@routes.declare(
+    "POST /v1/models/{ref}/evaluate",
+    Right.FULL,
+    EVALUATE,
+    body=documentation.EVALUATE,
+    answer=Evaluation,
+    media=[_HTML],
+    refusals=[503],
+)
+async def evaluate(
+    version: VersionDep, upload: UploadDep, settings: SettingsDep, store: StoreDep, request: Request
+) -> Response:
+    """Metrics on labelled rows. Given `priors`, rates are weighted to that prevalence."""
+    state, form = request.app.state, preferred(request.headers.get("accept"), JSON, _HTML)
+    found = await to_thread(evaluation, version, [upload], settings, state.models.get)
+    if form == JSON:
+        return json_response(found.answer)
+    card = await to_thread(store.card, f"{version.name}@{version.number}")
+    page = await state.runner.run_brief(render_evaluation, card, *found)
+    return HTMLResponse(page, headers={"content-security-policy": REPORT_POLICY})

@@ -52,13 +52,15 @@ def fit_tables(
     limits.check("max_landmarks", plan.options.landmarks or 0, "landmarks", "Use fewer")
     own = without_id(options.own)
     job = _Job(data, own, plan, limits, progress, cluster, only_if_light)
-    rows, schema, notices = job.read()
+    rows, profile, schema, notices = job.read()
     model = separatrix.train(
         rows, options.core, progress=lambda f, stage: progress(0.6 + 0.4 * f, stage)
     )
     stated = options.own.model_dump(include={*ColumnOptions.model_fields, "id"}, exclude_none=True)
     stated |= {"groups": schema.groups} if schema.groups else {}
-    return Version(model, schema, stated).with_warnings(notices)
+    return Version(model, schema, stated, rows=profile.rows + profile.unlabelled).with_warnings(
+        notices
+    )
 
 
 def without_id(own: TrainOptions) -> TrainOptions:
@@ -66,6 +68,9 @@ def without_id(own: TrainOptions) -> TrainOptions:
     if own.id is None or own.features is not None:
         return own
     return own.model_copy(update={"exclude": [*(own.exclude or ()), own.id]})
+
+
+type _Read = tuple[Dataset | Folds, TableProfile, Schema, list[Notice]]
 
 
 @dataclass
@@ -78,7 +83,7 @@ class _Job:
     cluster: Cluster | None
     only_if_light: bool
 
-    def read(self) -> tuple[Dataset | Folds, Schema, list[Notice]]:
+    def read(self) -> _Read:
         """What the core trains on, the columns that it came from, and what was left out."""
         if isinstance(self.data, Table):
             return self._whole([self.data])
@@ -132,7 +137,7 @@ class _Job:
             TableProfile.merge, (TableProfile.of(t, self.own, self.limits) for t in tables)
         )
 
-    def _whole(self, tables: list[Table]) -> tuple[Dataset, Schema, list[Notice]]:
+    def _whole(self, tables: list[Table]) -> _Read:
         profile, own = self._profile(tables), self.own
         (schema, notices), classes = profile.schema(), profile.classes
         self._check_size(profile.rows, len(schema.terms), len(classes))
@@ -141,11 +146,9 @@ class _Job:
             rows = labelled(tables.pop(0), schema, own, self.limits, classes=classes)
             if rows.labels:
                 parts.append(dataset_of(rows, schema, classes, own).with_classes(classes))
-        return Dataset.joined(parts), schema, notices
+        return Dataset.joined(parts), profile, schema, notices
 
-    def _streamed(
-        self, first: list[Table], rest: Iterator[Table]
-    ) -> tuple[Folds, Schema, list[Notice]]:
+    def _streamed(self, first: list[Table], rest: Iterator[Table]) -> _Read:
         """One pass if the first rows show every column's role and level; otherwise two."""
         profile, schema = self._profile(first), None
         with suppress(SeparatrixError):  # Later rows may mend it; if not, it is raised again below.
@@ -166,7 +169,7 @@ class _Job:
         if summary.dropped:
             message = f"Left out {summary.dropped:,} rows with missing values."
             notices.append(Notice("rows_dropped", message))
-        return summary.folds(classes), schema, notices
+        return summary.folds(classes), whole, schema, notices
 
     def _scan(self, scan: Scan, tables: Iterator[Table]) -> Scanned:
         if scan.schema and len(scan.schema.terms) > STREAMED_FEATURES:

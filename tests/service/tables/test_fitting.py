@@ -16,7 +16,7 @@ from separatrix_service.options import TRAIN
 from separatrix_service.tables import Format, Source
 from separatrix_service.training import fit_tables, fitting, summaries
 from tests.server import eventually
-from tests.service.tables.files import IRIS, LIMITS
+from tests.service.tables.files import IRIS, LIMITS, refusal
 
 
 @pytest.fixture(scope="module")
@@ -52,6 +52,31 @@ def test_a_level_that_comes_late_is_coded_as_in_memory(fit):
     assert_allclose(fit(frame).model.predict(x).posterior, expected, atol=1e-9)
 
 
+def test_counters_subjects_and_totals_are_found_however_the_rows_arrive(fit):
+    frame = IRIS.assign(n=range(150), patient_id=np.repeat(range(30), 5))
+    total = IRIS.iloc[:, :4].agg(["sum"]).assign(label="Total")
+    version, x = fit(pd.concat([frame, total]).convert_dtypes()), IRIS.iloc[:, :4].to_numpy()
+    assert (version.schema.features, version.schema.groups) == (tuple(IRIS)[:4], "patient_id")
+    expected = separatrix.fit(x, IRIS.label, method="lda").predict(x).posterior
+    assert_allclose(version.model.predict(x).posterior, expected, atol=1e-9)
+
+
+def test_a_missing_code_in_the_last_row_is_refused(fit):
+    frame = IRIS.copy()
+    frame.iloc[-1, 0] = -999
+    assert refusal(fit, frame).startswith("missing_code")
+
+
+def test_repeated_subjects_validate_near_chance_on_noise():
+    rng, accuracies = np.random.default_rng(0), []
+    for _ in range(15):
+        x = np.repeat(rng.normal(size=(24, 12)), 5, axis=0) + rng.normal(0, 0.1, (120, 12))
+        frame = pd.DataFrame(x).add_prefix("m")
+        frame = frame.assign(patient_id=np.repeat(range(24), 5), label=np.repeat(["a", "b"], 60))
+        accuracies.append(fitted(frame).card()["validation"]["accuracy"])
+    assert 0.35 < np.mean(accuracies) < 0.6
+
+
 def slowly(partition, place, scan):
     time.sleep(0.15)
     return summaries.scan_partition(partition, place, scan)
@@ -83,6 +108,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_answer(monkeypatch):
         (killer := threading.Thread(target=kill_midway)).start()
         model = fitted(frame, cluster, method="qda").model
         killer.join()
+        local.wait_for_workers(2)  # Or closing would wait for the one that is restarting.
     assert left[0] > 0
     x = frame.drop(columns="label").to_numpy()
     expected = separatrix.fit(x, frame.label, method="qda").predict(x).posterior

@@ -87,3 +87,13 @@ def test_arrays_may_have_an_order_of_their_own():
     schema = Schema.from_state(Schema(("a", "b"), row_order=("b", "a")).to_state())
     assert_array_equal(schema.encode(Table.from_matrix(np.array([[1, 2]])), LIMITS), [[2, 1]])
     assert_array_equal(scored(schema, "a,b\n1,2\n"), [[1, 2]])
+
+
+def test_bad_rows_can_be_noted_instead_of_refused():
+    text = "a,code\n1,1\nabc,02\n2,02\ninf,01\n,01\n"
+    table = read_table(source(text), FileOptions(), LIMITS, ColumnHints.of(schema=CODED))
+    x = CODED.encode(table, LIMITS, errors=(errors := {}))
+    assert_array_equal(x, [[1, 1, 0], *[[np.nan] * 3] * 3, [np.nan, 0, 0]])
+    assert errors.keys() == {1, 2, 3}
+    for row, cause in (1, "'a' has 'abc'"), (2, "'code' has '02'"), (3, "'a' is infinite"):
+        assert errors[row].startswith(f"In row {row + 2}, column {cause}")

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from separatrix import Notice, label_text
+from separatrix import label_text
+from separatrix.results import Message
 from separatrix_service.limits import Limits
 from separatrix_service.tables.header import Header, folded, is_unnamed
 from separatrix_service.tables.matrix.vectors import spread
@@ -16,12 +17,6 @@ from separatrix_service.tables.roles.rules import Role, Verdict
 from separatrix_service.tables.table import Coded, Table, check_shape, empty_table
 
 _SHOWN_ROWS = 1_000
-
-
-@dataclass
-class Message:
-    code: str
-    message: str
 
 
 @dataclass
@@ -59,7 +54,7 @@ def preview(tables: Iterable[Table], options: ColumnOptions, limits: Limits) -> 
     if profile is None or top is None:
         raise empty_table()
     verdicts = profile.verdicts()
-    notices: list[Notice] = profile.notices(verdicts)
+    warnings = [Message(code=code, message=text) for code, text in profile.notices(verdicts)]
     if labelled:
         _ = profile.schema(), profile.classes
     known = {name: verdict for name, (_, verdict) in verdicts.items()}
@@ -77,7 +72,7 @@ def preview(tables: Iterable[Table], options: ColumnOptions, limits: Limits) -> 
         _column(top, at, known.get(name) or _unused(name, options), missing[at])
         for at, name in enumerate(top.names)
     ]
-    return Preview(profile.rows + profile.unlabelled, [Message(*n) for n in notices], columns)
+    return Preview(profile.rows + profile.unlabelled, warnings, columns)
 
 
 def _unused(name: str, options: ColumnOptions) -> Verdict:
@@ -99,5 +94,5 @@ def _column(top: Table, position: int, verdict: Verdict, missing: int) -> Column
         missing,
         [label_text(value)[:80] for value in values[:5]],
         len(values),
-        Message(refusal.code, refusal.message) if refusal else None,
+        Message(code=refusal.code, message=refusal.message) if refusal else None,
     )

@@ -57,7 +57,9 @@ def test_readings_with_units_are_not_taken_for_levels():
     assert re.match("not_a_number.*'5.1 cm'", refusal(trained, frame))
 
 
-@pytest.mark.parametrize("mark", ["", "NA", "n/a", "#N/A", "NaN", "null", "?", ".", " - ", "None"])
+@pytest.mark.parametrize(
+    "mark", ["", "NA", "n/a", "#N/A", "NaN", "null", "?", "#NULL!", ".a", ".", " - ", "None"]
+)
 def test_spellings_of_a_missing_number(mark):
     assert_array_equal(Trained(f"a,label\n1,x\n{mark},x\n3,y\n").x[:, 0], [1, np.nan, 3])
 

@@ -74,7 +74,7 @@ class Pipeline:
     @property
     def holds_rows(self) -> bool:
         """Whether training rows could be read back from an export."""
-        return any(part.holds_rows for part in (self.moments, *self.steps, self.head))
+        return self.moments.holds_rows or any(part.holds_rows for part in (*self.steps, self.head))
 
     @property
     def work_per_row(self) -> int:

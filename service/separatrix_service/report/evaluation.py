@@ -1,14 +1,14 @@
 """The report of external validation: how a version fared on labelled rows that it never saw."""
 
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, groupby
 from typing import Any
 
 from separatrix.results import Card, Evaluation
 from separatrix_service.report import curves, model_tables
 from separatrix_service.report import validation_tables as validation
 from separatrix_service.report.blocks import Blocks, Column, Record, arranged, table
-from separatrix_service.report.findings import Finding, performance, rule
+from separatrix_service.report.findings import Finding, performance, rule, shares
 from separatrix_service.report.formats import Format, counted, fixed, named, percent, span
 from separatrix_service.report.page import render
 
@@ -21,20 +21,26 @@ def render_evaluation(card: Card, evaluation: Record, decision: Record) -> str:
     classes = evaluation["classes"]
     study: Record = {"classes": classes, "decision": decision, "validation": evaluation}
     sections = {
+        "Calibration and usefulness": chain(
+            curves.calibration(study),
+            curves.decision_curve(evaluation),
+            _calibration_table(evaluation),
+            _comparison_table(evaluation),
+        ),
         "Discrimination": chain(
             validation.confusion(study),
             validation.people(study),
-            curves.roc(study),
-            validation.performance(study),
             validation.mistakes(study),
             model_tables.costs(decision),
+            curves.roc(study),
+            validation.performance(study),
         ),
-        "Calibration": chain(curves.calibration(study), _calibration_table(evaluation)),
-        "Usefulness": curves.decision_curve(evaluation),
-        "Comparison": _comparison_table(evaluation),
     }
+    stated = rule(evaluation["prevalence"], decision)
+    if "priors" not in decision:
+        stated += f" Posteriors assume the shares of training: {shares(card['priors'] or {})}."
     parts = {
-        "rule": rule(evaluation["prevalence"], decision),
+        "rule": stated,
         "findings": findings(study["validation"], decision),
         "warnings": evaluation["warnings"],
         "caveats": [],
@@ -48,6 +54,7 @@ def findings(evaluation: Evaluation, decision: Record) -> list[Finding]:
     return [
         *performance(evaluation, decision, "these rows", rows),
         *_calibration(evaluation),
+        *_usefulness(evaluation),
         *_comparison(evaluation),
     ]
 
@@ -70,6 +77,19 @@ def _calibration(evaluation: Record) -> Iterator[Finding]:
         text += " Check that the priors are this population's prevalence."
     verdict = f"are {' and '.join(faults)}" if faults else "show no detectable miscalibration"
     yield Finding(f"Its posteriors {verdict}.", text)
+
+
+def _usefulness(evaluation: Record) -> Iterator[Finding]:
+    if not (curve := evaluation.get("net_benefit")):
+        return
+    points = zip(curve["threshold"], curve["model"], curve["all"], strict=True)
+    runs = groupby(points, key=lambda point: point[1] > max(point[2], 0))
+    helpful = max(([cut for cut, _, _ in run] for helps, run in runs if helps), key=len, default=[])
+    if helpful:
+        text = f"at thresholds of {span([helpful[0], helpful[-1]])} for {named(curve['class'])}."
+        yield Finding("Acting on it does more good than acting on everyone or on no one,", text)
+    else:
+        yield Finding("At no threshold does it beat", "acting on everyone or on no one.")
 
 
 def _comparison(evaluation: Record) -> Iterator[Finding]:

@@ -47,9 +47,6 @@ def rule_of(judged: Judgement) -> str:
 
 def rule(prevalence: dict[str, float], decision: Record) -> str:
     """The prevalence and the decision rule, which every figure beside this sentence shares."""
-    shares = joined([f"{named(name)} {percent(share)}" for name, share in prevalence.items()])
-    if len(prevalence) > 2 and len({round(share, 9) for share in prevalence.values()}) == 1:
-        shares = "all classes equally common"
     source = "the prevalence given" if has_priors(decision) else "the class shares of the rows"
     choice = "Each row gets its likeliest class"
     if "costs" in decision:
@@ -58,7 +55,13 @@ def rule(prevalence: dict[str, float], decision: Record) -> str:
         choice = f"A row is decided as {named(name)} when its posterior reaches {posterior:g}"
     if "min_posterior" in decision:
         choice += f", and no class if the posterior of that is below {decision['min_posterior']:g}"
-    return f"Figures are at {source}: {shares}. {choice}."
+    return f"Figures are at {source}: {shares(prevalence)}. {choice}."
+
+
+def shares(by_class: dict[str, float]) -> str:
+    if len(by_class) > 2 and len({round(share, 9) for share in by_class.values()}) == 1:
+        return "all classes equally common"
+    return joined([f"{named(name)} {percent(share)}" for name, share in by_class.items()])
 
 
 def performance(metrics: Metrics, decision: Record, rows: str, how: str) -> Iterator[Finding]:

@@ -15,6 +15,7 @@ COMMANDS = {
     "serve": "Run the HTTP service.",
     "train": "Train a new version on files of any size.",
     "predict": "Score files of any size.",
+    "evaluate": "Validate a version on labelled files, perhaps against another.",
     "models": "List the models, or one model's versions.",
     "report": "Write a version's statistical study.",
     "copy": "Copy a store, even while it is in use: back it up, restore it or move it.",

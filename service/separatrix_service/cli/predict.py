@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 
-from separatrix import SeparatrixError
 from separatrix_service.cli.files import (
     add_shared_arguments,
     options_of,
@@ -15,7 +14,7 @@ from separatrix_service.cli.files import (
     sources_of,
     warn,
 )
-from separatrix_service.cli.results import whole_or_absent
+from separatrix_service.cli.results import refuse_to_replace, whole_or_absent
 from separatrix_service.cluster import connected
 from separatrix_service.limits import command_line_limits
 from separatrix_service.options import PREDICT
@@ -39,8 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     options, sources = options_of(args, PREDICT), sources_of(args.data)
-    if args.output and args.output.resolve() in [source.data for source in sources]:
-        raise SeparatrixError("output_is_input", "The output would replace an input. Rename it.")
+    refuse_to_replace(args.output, sources)
     format = format_of(None, args.output.name) if args.output else Format.CSV
     version = Version.load(Store(args.store, create=False), args.ref)
     hints = version.scoring_hints(options.own)

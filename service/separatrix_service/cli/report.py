@@ -4,7 +4,7 @@ import argparse
 
 from separatrix_service import scoring
 from separatrix_service.cli.files import add_option_arguments, options_of
-from separatrix_service.cli.results import page_or_json, write_result
+from separatrix_service.cli.results import add_output_argument, write_result
 from separatrix_service.cli.stores import add_store_argument
 from separatrix_service.options import ANALYSIS
 from separatrix_service.store import Store
@@ -13,14 +13,7 @@ from separatrix_service.versions import Version
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("ref", metavar="REF", help="A model's name, or name@version.")
-    parser.add_argument(
-        "-o",
-        "--output",
-        type=page_or_json,
-        required=True,
-        metavar="FILE",
-        help="An .html file for the report, or a .json file for the analysis.",
-    )
+    add_output_argument(parser, required=True)
     add_store_argument(parser)
     add_option_arguments(parser, ANALYSIS)
 

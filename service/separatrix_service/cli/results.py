@@ -10,11 +10,25 @@ from typing import Any, BinaryIO
 
 import orjson
 
+from separatrix import SeparatrixError
+from separatrix_service.tables import Source
 
-def page_or_json(text: str) -> Path:
-    if (path := Path(text)).suffix.lower() not in (".html", ".json"):
-        raise argparse.ArgumentTypeError(f"{text!r} must end in .html or .json")
-    return path
+
+def add_output_argument(parser: argparse.ArgumentParser, *, required: bool) -> None:
+    def page_or_json(text: str) -> Path:
+        if (path := Path(text)).suffix.lower() not in (".html", ".json"):
+            raise argparse.ArgumentTypeError(f"{text!r} must end in .html or .json")
+        return path
+
+    about = "An .html file for a page, or a .json file for its figures."
+    parser.add_argument(
+        "-o", "--output", type=page_or_json, required=required, metavar="FILE", help=about
+    )
+
+
+def refuse_to_replace(output: Path | None, inputs: list[Source]) -> None:
+    if output and output.resolve() in [source.data for source in inputs]:
+        raise SeparatrixError("output_is_input", "The output would replace an input. Rename it.")
 
 
 def write_result(path: Path, result: Callable[[], Any], page: Callable[[], str]) -> None:

@@ -11,6 +11,7 @@ from separatrix import fit
 from separatrix_service.cli import main
 from separatrix_service.store import Store
 from separatrix_service.training import fitting
+from tests import oracles
 from tests.api import in_process, ok
 from tests.samples import gaussian
 from tests.server import SEPARATRIX, eventually
@@ -174,6 +175,29 @@ def test_models_and_report(tmp_path, capsys):
     assert "</html>" in (tmp_path / "study.html").read_text()
     with pytest.raises(SystemExit):
         main(["report", "m", "--output", "study.pdf"])
+
+
+def test_evaluate_on_several_files_against_another_version(tmp_path, capsys):
+    files = write_parts(frame := frame_of().sort_values("y"), 3)
+    for method in ("lda", "qda"):
+        assert main(["train", "m", files, "--target", "y", "--method", method]) == 0
+    capsys.readouterr()
+    assert main(["evaluate", "m", files, "--against", "m@1", "--output", "found.json"]) == 0
+    found, printed = json.loads((tmp_path / "found.json").read_text()), capsys.readouterr().out
+    truth = frame.y.str[1].astype(int).to_numpy()
+    x, labels = frame.drop(columns="y").to_numpy(), frame.y.to_numpy(str)
+    lda, qda = (
+        -np.log(oracles.posterior(x, labels, x, pooling=pooling)[range(600), truth]).mean()
+        for pooling in (1, 0)
+    )
+    assert (found["rows"], found["log_loss"]) == (600, pytest.approx(qda))
+    assert found["comparison"]["log_loss"]["difference"] == pytest.approx(qda - lda)
+    assert f"{qda:.3f}" in printed
+    assert "m@2 minus m@1" in printed
+    assert main(["evaluate", "m", files, "--priors", "uniform", "-o", "found.html"]) == 0
+    assert "</html>" in (tmp_path / "found.html").read_text()
+    assert main(["evaluate", "m", files, "--against", "m@9"]) == 2
+    assert main(["evaluate", "m", "found.json", "-o", "found.json"]) == 2
 
 
 def test_check_and_copy(tmp_path, capsys):

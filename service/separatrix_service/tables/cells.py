@@ -33,7 +33,7 @@ def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
                  | [1-9]\d? (?:,\d\d)+ ,\d{{3}}  # Lakhs and crores.
                  | \d*+ )
         (?:[{decimal}](?P<fraction>\d*+))? (?P<exponent>[eE][-+]?\d++)?
-        \s? (?P<unit>[%$€£¥₹]?) (?(sign)(?P<closed>\))?)""",
+        \s? (?P<unit>[%$€£¥₹]?) (?P<closed>[-)]?)""",
         re.VERBOSE,
     )
 
@@ -60,7 +60,9 @@ def parse_number(text: str, decimal: Decimal) -> tuple[float, str] | None:
     if not (found := _NUMBER[decimal].fullmatch(text)):
         return (float(text), "") if _INFINITY.fullmatch(text) else None
     sign, currency, late_sign, whole, fraction, exponent, unit, closed = found.groups("")
-    if (sign == "(") != bool(closed) or (sign and late_sign):
+    if closed == "-" and not sign + late_sign:  # As accounting systems write it.
+        sign, closed = "-", ""
+    if (sign == "(") != (closed == ")") or closed == "-" or (sign and late_sign):
         return None
     digits = whole if whole.isdecimal() else _NOT_DIGITS.sub("", whole)
     value = float(f"{digits}.{fraction}{exponent}") / (100 if unit == "%" else 1)

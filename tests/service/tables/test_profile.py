@@ -129,3 +129,8 @@ def test_labels_that_look_alike_are_refused_until_settled(slip):
     text = f"a,label\n1,>50K\n2,{slip}\n3,<=50K\n4,>50K\n"
     assert refusal(Trained, text).startswith("label_case")
     assert Trained(text, label_case="merge").classes == ["<=50K", ">50K"]
+
+
+@pytest.mark.parametrize("text", ["-2.5", "(2.5)", "2.5-", "\u22122.5"])
+def test_spellings_of_a_negative_number(text):
+    assert_array_equal(Trained(f"a,label\n1,x\n{text},y\n").x[:, 0], [1, -2.5])

@@ -183,6 +183,7 @@ def summary_line(label, function="sum", frame=IRIS):
         pd.concat([IRIS, summary_line("Total")]),
         pd.concat([summary_line("ALL:"), IRIS]),
         pd.concat([IRIS, summary_line("Mean", "mean"), summary_line("Std. dev.", "std")]),
+        pd.concat([pd.DataFrame([["cm"] * 4 + ["-"]], columns=IRIS.columns), IRIS]),
         pd.concat([IRIS, summary_line("Yhteensä")]),
         pd.concat(
             part

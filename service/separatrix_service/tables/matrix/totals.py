@@ -1,10 +1,11 @@
-"""Lines that sum up a table, such as Total or Mean, and so belong to no class."""
+"""Lines that describe a table, such as Total, Mean or its units, and so belong to no class."""
 
 import re
 from collections.abc import Collection, Mapping
 
 import numpy as np
 
+from separatrix_service.tables.cells import looks_numeric
 from separatrix_service.tables.table import Integers, Table
 
 _SUMS = (
@@ -33,6 +34,8 @@ def possible_totals(table: Table, labels: list[str], codes: Integers) -> frozens
     for row in range(max(0, len(codes) - 5), len(codes)):
         if sizes[codes[row]] == 1 and (_begins_as_summary(table, row) or _sums_up(table, row)):
             found.add(labels[codes[row]])
+    if len(codes) > 1 and sizes[codes[0]] == 1 and _has_number(table, 1) > _has_number(table, 0):
+        found.add(labels[codes[0]])  # A row of units.
     return frozenset(found)
 
 
@@ -45,6 +48,11 @@ def totals_among(possible: Collection[str], sizes: Mapping[str, int], files: int
         if (sizes[label] <= files and 2 * sizes[label] < largest)
         or (_REPEATABLE.fullmatch(label) and 1 < sizes[label] <= min(len(sizes), largest / 5))
     }
+
+
+def _has_number(table: Table, row: int) -> bool:
+    cells = (str(column.values[column.codes[row]]).strip() for column in table.coded.values())
+    return bool(np.isfinite(table.numbers[row]).any()) or any(map(looks_numeric, cells))
 
 
 def _begins_as_summary(table: Table, row: int) -> bool:

@@ -282,7 +282,7 @@ class TableProfile:
             message = f"Columns {numbers} were left out: they have no name, like a row index."
             notices.append(Notice("unnamed_columns", message))
         if totals := sorted(self.label_counts.keys() - self.class_counts.keys()):
-            message = f"The rows labelled {listed(totals)} were dropped: they sum up the others."
+            message = f"The rows labelled {listed(totals)} were dropped: they describe the others."
             notices.append(Notice("summary_rows", message))
         if self.unlabelled:
             message = f"{self.unlabelled:,} rows without a label were dropped."

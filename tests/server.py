@@ -33,6 +33,16 @@ class Server:
     def children(self):
         return psutil.Process(self.process.pid).children(recursive=True)
 
+    def busy_child(self):
+        """The process that is at work, once there is one."""
+
+        def running():
+            with suppress(psutil.NoSuchProcess):
+                forks = [fork for child in self.children() for fork in child.children()]
+                return [fork for fork in forks if fork.status() == psutil.STATUS_RUNNING]
+
+        return eventually(running)[0]
+
     def kill(self):
         self.process.kill()
         self.process.wait()
@@ -41,7 +51,7 @@ class Server:
 @contextmanager
 def running_server(store, *, command=SEPARATRIX, cwd=None, **settings):
     """Serve `store` with settings such as `workers=2`. The client sends `api_key`, if given."""
-    settings = {"store": store, "port": 0} | settings
+    settings = {"store": store, "port": 0, "unready_seconds": 0} | settings
     environment = {k: v for k, v in os.environ.items() if not k.startswith("SEPARATRIX_")}
     environment |= {f"SEPARATRIX_{name.upper()}": str(value) for name, value in settings.items()}
     headers = {"authorization": f"Bearer {settings['api_key']}"} if "api_key" in settings else {}

@@ -18,6 +18,14 @@ class NotAcceptableError(SeparatrixError):
     """The client rules out every format that the answer comes in."""
 
 
+class SilenceError(SeparatrixError):
+    """A request that stopped arriving."""
+
+
+class LongHeaderError(SeparatrixError):
+    """A request whose line and headers are past their limit."""
+
+
 class UnauthorizedError(SeparatrixError):
     """No key, or an unknown one."""
 

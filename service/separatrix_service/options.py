@@ -184,7 +184,6 @@ TRAIN = OptionSet("TrainingOptions", TrainOptions, TrainingOptions, DecisionOpti
 UPDATE = OptionSet("UpdateOptions", UpdateOptions, DecisionOptions)
 IMPORT = OptionSet("ImportOptions", Activation, DecisionOptions)
 PREDICT = OptionSet("PredictOptions", ScoreOptions, DecisionOptions)
-EVALUATE = OptionSet("EvaluateOptions", LabelOptions, DecisionOptions)
 PREVALENCE = OptionSet("PrevalenceOptions", FileOptions)
 PAGING = OptionSet("Paging", Paging)
 NO_OPTIONS = OptionSet("NoOptions", NoOptions)

@@ -31,14 +31,24 @@ class Settings(BaseSettings, Limits):
         (), description="Comma-separated names of this server, besides localhost and IP addresses."
     )
     cache_bytes: int = Field(512 * MIB, gt=0, description="Models kept loaded, per worker.")
+    memory_bytes: int = Field(
+        1536 * MIB, gt=0, description="Memory of all requests in flight, per worker."
+    )
+    max_header_bytes: int = Field(65_536, gt=0, description="Size of a request's line and headers.")
+    read_seconds: float = Field(
+        30, gt=0, description="Silence after which a client that is sending or reading is dropped."
+    )
+    unready_seconds: int = Field(
+        2, ge=0, description="Time on shutdown in which the server is unready but still accepts."
+    )
     monitor_rows: int = Field(
         10_000, ge=0, description="Recent rows of a version that are monitored; 0 turns that off."
     )
     monitor_days: float = Field(30, gt=0, description="Age at which the monitor forgets rows.")
     max_running_fits: int = Field(2, gt=0, description="Fits running at once, per worker.")
     max_queued_fits: int = Field(32, ge=0, description="Fits waiting their turn, per worker.")
-    max_fit_seconds: float = Field(3600, gt=0, description="Duration of one fit or report.")
-    max_fit_bytes: int = Field(8192 * MIB, gt=0, description="Memory of one fit or report.")
+    max_fit_seconds: float = Field(3600, gt=0, description="Duration of one request's work.")
+    max_fit_bytes: int = Field(8192 * MIB, gt=0, description="Memory of one request's work.")
     drain_seconds: int = Field(
         25, ge=0, description="Time given to open requests on shutdown, and then to jobs."
     )
@@ -47,6 +57,10 @@ class Settings(BaseSettings, Limits):
     )
     access_log: bool = Field(False, description="Also log successful scoring and reading.")
     tracing: bool = Field(False, description="Send an OpenTelemetry span for each request.")
+
+    @property
+    def limits(self) -> Limits:
+        return Limits(**{name: getattr(self, name) for name in Limits.model_fields})
 
     @field_validator("store", mode="before")
     @classmethod

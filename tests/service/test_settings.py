@@ -40,7 +40,7 @@ def test_a_refusal_does_not_show_the_key():
 
 def test_the_manual_lists_every_setting_with_its_default():
     def shown(name, default):
-        if name.endswith("_bytes"):
+        if name.endswith("_bytes") and default >> 20:
             return f"{default >> 20} MiB" if default % 2**30 else f"{default >> 30} GiB"
         return "" if default in (None, (), "") else str(default).lower()
 

@@ -5,6 +5,7 @@ import multiprocessing
 import os
 import signal
 import socket
+import sys
 import tempfile
 import threading
 from contextlib import suppress
@@ -20,11 +21,12 @@ lazy from uvicorn.supervisors import Multiprocess
 from separatrix import SeparatrixError
 from separatrix_service.allocator import keep_freed_memory
 from separatrix_service.errors import ConflictError, DiskFullError
-from separatrix_service.jobs.pool import BLAS_THREAD_VARIABLES
+from separatrix_service.jobs.process import BLAS_THREAD_VARIABLES
 from separatrix_service.logs import configure_logging
 from separatrix_service.settings import Settings
 from separatrix_service.store import Store
 lazy from separatrix_service.http.app import create_app
+lazy from separatrix_service.http.protocol import Connection
 
 _SECRETS = ("api_key", "predict_key")  # Other users of a machine can read a command line.
 _KEEP_ALIVE_SECONDS = 75  # Longer than the 60 of common proxies, so that they hang up first.
@@ -61,7 +63,7 @@ def run(args: argparse.Namespace) -> None:
         uvicorn.Config,
         factory=True,
         workers=settings.workers,
-        http="separatrix_service.http.protocol:GatheringProtocol",
+        http=partial(Connection, settings),
         ws="none",
         lifespan="on",
         log_config=None,
@@ -69,6 +71,7 @@ def run(args: argparse.Namespace) -> None:
         proxy_headers=False,
         server_header=False,
         timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+        timeout_lame_duck=settings.unready_seconds,
         timeout_graceful_shutdown=settings.drain_seconds,
         timeout_worker_healthcheck=60,  # Parsing a large body holds the GIL for seconds.
     )
@@ -83,7 +86,16 @@ def run(args: argparse.Namespace) -> None:
         else:
             with tempfile.TemporaryDirectory(prefix="separatrix-metrics-") as folder:
                 worker = partial(_application, settings, Path(folder))
-                Multiprocess(configure(worker), [listener]).run()
+                _supervise(configure(worker), listener)
+
+
+def _supervise(config: uvicorn.Config, listener: socket.socket) -> None:
+    class Supervisor(Multiprocess):
+        def terminate_all(self) -> None:
+            listener.close()  # Or it would take connections that no worker is left to answer.
+            super().terminate_all()
+
+    Supervisor(config, [listener]).run()
 
 
 def _settings(args: argparse.Namespace) -> Settings:
@@ -111,6 +123,7 @@ def _application(settings: Settings, shared_folder: Path | None = None) -> ASGIA
         configure_logging(settings.log_level)
         threading.Thread(target=_stop_with_supervisor, daemon=True).start()
     keep_freed_memory()
+    sys.setswitchinterval(1e-4)  # The loop waits this long for a busy thread, at each system call.
     app = create_app(settings, shared_folder)
     threadpool_limits(1)  # Idle BLAS threads spin, on the cores that other requests need.
     return app

@@ -21,13 +21,13 @@ from separatrix_service.http.guard import Guard
 from separatrix_service.http.metrics import Metrics
 from separatrix_service.http.openapi import openapi_document
 from separatrix_service.http.routes import Route
-from separatrix_service.http.scorer import Scorer
+from separatrix_service.http.scorer import Scorer, ready_to_score
 from separatrix_service.http.shared import Observer, Shared
 from separatrix_service.http.tracing import Tracing
 from separatrix_service.jobs import Runner
+from separatrix_service.jobs.process import ForkServer
 from separatrix_service.settings import Settings
 from separatrix_service.store import ModelCache, Store
-from separatrix_service.versions import Version
 
 _DOCS = ("/docs", "/openapi.json", "/static-offline-docs/{file}")  # FastAPI adds these itself.
 
@@ -46,12 +46,12 @@ def create_app(settings: Settings | None = None, shared_folder: Path | None = No
     )
     app.state.settings = settings
     app.state.store = store = Store(settings.store)
-    app.state.models = ModelCache(store, Version.from_payload, settings.cache_bytes)
-    app.state.runner = Runner(settings)
+    app.state.models = ModelCache(store, ready_to_score, settings.cache_bytes)
+    app.state.runner = runner = Runner(settings)
     app.state.metrics = metrics = Metrics()
     observers: dict[str, Observer] = {"metrics": metrics}
     app.state.shared = Shared(observers, shared_folder)
-    app.state.scorer = Scorer(app.state.models, settings, observers.values())
+    app.state.scorer = Scorer(app.state.models, runner, settings.limits, observers.values())
     app.state.tracing = tracing = Tracing() if settings.tracing else None
     declared = [Route("docs", f"GET {path}", Right.OPEN) for path in _DOCS]
     for module in pkgutil.iter_modules(http.__path__, f"{http.__name__}."):
@@ -61,12 +61,13 @@ def create_app(settings: Settings | None = None, shared_folder: Path | None = No
             declared += routes.declared
     problems.install(app)
     app.openapi = partial(openapi_document, app, declared)  # type: ignore[method-assign]
-    return Guard(app, declared, settings, metrics, tracing)
+    return Guard(app, declared, settings, metrics, runner.budget, tracing)
 
 
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     gc.freeze()  # Or each full collection would walk every imported module, mid-request.
+    await asyncio.to_thread(ForkServer.running, app.state.settings)
     sharing = asyncio.create_task(app.state.shared.publish_forever())
     try:
         yield

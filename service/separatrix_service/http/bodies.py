@@ -3,7 +3,9 @@
 import io
 import re
 from asyncio import Future, create_task, to_thread
+from collections import UserDict
 from collections.abc import Callable
+from functools import cached_property
 from pathlib import Path
 from typing import Any, BinaryIO
 from urllib.parse import parse_qsl
@@ -12,14 +14,16 @@ from multipart import MultipartError, MultipartSegment, PushMultipartParser, par
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope
 
-from separatrix import SeparatrixError, listed
+from separatrix import LimitError, SeparatrixError, listed
+from separatrix_service import estimate
 from separatrix_service.errors import UnreadableError, UnsupportedFormatError
+from separatrix_service.estimate import Cost
 from separatrix_service.limits import MIB, Limits
 from separatrix_service.tables import Format, Source, decode_json, format_of
 from separatrix_service.uploads import Upload
 
 SPOOL_BYTES = 2 * MIB
-MOST_PARTS = 1_000
+MOST_PARTS, MOST_FIELD_BYTES = 1_000, MIB
 CHUNKS_A_WRITE = 4
 _JSON = Format.JSON
 # Plain `curl -d` sends JSON under the form type.
@@ -46,6 +50,27 @@ class Spool:
     def finish(self) -> bytes | Path:
         with self._file as file:
             return file.getvalue() if isinstance(file, io.BytesIO) else self._path or b""
+
+
+class _Options(UserDict[str, Any]):
+    """The part `options`, decoded when first read: a large one would hold up the loop."""
+
+    def __init__(self, text: bytes, limits: Limits) -> None:
+        self.text, self._limits = text, limits
+
+    @cached_property
+    def data(self) -> dict[str, Any]:  # type: ignore[override]
+        estimate.claim(estimate.decoding(len(self.text)))
+        if not isinstance(values := decode_json(self.text or b"{}", self._limits), dict):
+            raise SeparatrixError("invalid_option", "The part 'options' must be a JSON object.")
+        return values
+
+
+def upload_cost(upload: Upload) -> Cost:
+    """What can be told without reading it."""
+    source, options = upload.source, upload.values
+    cost = estimate.receiving(source.size + (len(options.text) if type(options) is _Options else 0))
+    return cost if source.format is _JSON else cost.plus(estimate.ANY_FILE)
 
 
 def query_of(scope: Scope) -> list[tuple[str, str]]:
@@ -152,13 +177,23 @@ async def _receive_form(
     """
     segments: list[MultipartSegment] = []
     spools: list[Spool] = []
+    field_bytes = 0
 
     def write(chunk: bytes) -> None:
+        nonlocal field_bytes
         for event in parser.parse(chunk) if chunk else ():
             if isinstance(event, MultipartSegment):
                 segments.append(event)
                 spools.append(Spool(scratch if event.name == "data" else None))
             elif event:
+                if segments[-1].name not in ("data", "options"):
+                    field_bytes += len(event)
+                    if field_bytes > MOST_FIELD_BYTES:
+                        raise LimitError(
+                            "form_limit",
+                            f"The form's fields exceed {MOST_FIELD_BYTES:,} bytes. Send the "
+                            "table as the part 'data', and long options as JSON in the part 'options'.",
+                        )
                 spools[-1].write(event)
 
     try:
@@ -171,7 +206,8 @@ async def _receive_form(
     finally:
         contents: list[Any] = [spool.finish() for spool in spools]
 
-    names, values = [segment.name for segment in segments], {}
+    names = [segment.name for segment in segments]
+    values: Any = {}
     if names.count("data") != 1 or names.count("options") > 1:
         raise SeparatrixError(
             "missing_data",
@@ -185,6 +221,6 @@ async def _receive_form(
             )
         elif part.name != "options":
             texts.append((part.name or "", content.decode(errors="replace")))
-        elif not isinstance(values := decode_json(content or b"{}", limits), dict):
-            raise SeparatrixError("invalid_option", "The part 'options' must be a JSON object.")
+        else:
+            values = _Options(content, limits)
     return Upload(source, texts, values)

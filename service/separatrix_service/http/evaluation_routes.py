@@ -1,8 +1,9 @@
 """The route that judges a version by labelled rows that it never saw."""
 
-from asyncio import to_thread
+from functools import partial
+from typing import Annotated, Any
 
-from fastapi import Request, Response
+from fastapi import Header, Response
 from fastapi.responses import HTMLResponse
 
 from separatrix import evidence
@@ -14,6 +15,7 @@ from separatrix_service.http.routes import Routes
 from separatrix_service.http.scoring_routes import REPORT_POLICY
 from separatrix_service.report import render_evaluation
 from separatrix_service.scoring.evaluation import EVALUATE, evaluation
+from separatrix_service.versions import Version
 
 routes = Routes("Evidence", refusals=(404, 406, 409))
 _HTML = "text/html"
@@ -34,14 +36,18 @@ class Evaluation(evidence.ExternalValidation):
     media=[_HTML],
     refusals=[503],
 )
-async def evaluate(
-    version: VersionDep, upload: UploadDep, settings: SettingsDep, store: StoreDep, request: Request
+def evaluate(
+    version: VersionDep,
+    upload: UploadDep,
+    settings: SettingsDep,
+    store: StoreDep,
+    accept: Annotated[str | None, Header(include_in_schema=False)] = None,
 ) -> Response:
     """Metrics on labelled rows. Given `priors`, rates are weighted to that prevalence."""
-    state, form = request.app.state, preferred(request.headers.get("accept"), JSON, _HTML)
-    found = await to_thread(evaluation, version, [upload], settings, state.models.get)
+    form = preferred(accept, JSON, _HTML)
+    found = evaluation(version, [upload], settings, partial(Version.load, store))
     if form == JSON:
         return json_response(found.answer)
-    card = await to_thread(store.card, f"{version.name}@{version.number}")
-    page = await state.runner.run_brief(render_evaluation, card, *found)
+    card: Any = store.card(f"{version.name}@{version.number}")
+    page = render_evaluation(card, *found)
     return HTMLResponse(page, headers={"content-security-policy": REPORT_POLICY})

@@ -9,6 +9,8 @@ import re
 import secrets
 from asyncio import CancelledError
 from collections.abc import Awaitable, Iterable
+from functools import partial
+from math import inf
 from time import perf_counter
 
 from starlette.requests import Request
@@ -16,11 +18,13 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from separatrix_service.errors import BusyError
 from separatrix_service.http.access import SAFE_METHODS, Access, Headers, Right
-from separatrix_service.http.bodies import query_of, refuse_body
+from separatrix_service.http.bodies import SPOOL_BYTES, query_of, refuse_body
 from separatrix_service.http.metrics import Metrics
 from separatrix_service.http.problems import problem_response
 from separatrix_service.http.routes import UNKNOWN, Route, finder
 from separatrix_service.http.tracing import Tracing
+from separatrix_service.http.transit import LARGE_ANSWER, metered, send_in_pieces
+from separatrix_service.jobs.budget import Budget, Hold
 from separatrix_service.jobs.pool import STOPPING
 from separatrix_service.logs import log
 from separatrix_service.settings import Settings
@@ -39,16 +43,18 @@ class Guard:
         routes: Iterable[Route],
         settings: Settings,
         metrics: Metrics,
+        budget: Budget,
         tracing: Tracing | None = None,
     ) -> None:
         self._record = metrics.record_request
         self._tracing = tracing
+        self._budget = budget
         self.app = app
         self._find = finder(routes, settings.root_path)
         self._root_path = settings.root_path
         self._settings = settings
         self._access = Access(settings)
-        self._always_allowed_bytes = min(settings.max_body_bytes, settings.max_json_bytes)
+        self._small_bytes = min(settings.max_body_bytes, settings.max_json_bytes, 2**16)
         self._access_log = settings.access_log
         self._id_format = secrets.token_hex(6).encode() + b"-%x"
         self._serial = itertools.count(1)
@@ -66,7 +72,7 @@ class Guard:
         if request_id is None or not _is_request_id(request_id):
             request_id = self._id_format % next(self._serial)
         status = 0
-        fault = None
+        fault = hold = None
 
         def stamped(message: Message) -> Awaitable[None]:
             nonlocal status
@@ -79,24 +85,28 @@ class Guard:
 
         try:
             scope["caller"] = self._access.check(method, headers, route.right)
-            if (length := headers.get(b"content-length")) is None:
-                receive = self._counting(receive, headers)
-            elif int(length) > self._always_allowed_bytes:
-                self._check_size(int(length), headers)
-            if scope["query_string"] and route is not UNKNOWN:
-                route.options.refuse_unknown(name for name, _ in query_of(scope))
-            if (
-                not route.body
-                and route is not UNKNOWN
-                and (length or b"transfer-encoding" in headers)
-            ):
-                await refuse_body(receive)
+            length = int(headers.get(b"content-length", 0))
+            is_chunked = b"transfer-encoding" in headers
+            if route is not UNKNOWN:
+                if scope["query_string"]:
+                    route.options.refuse_unknown(name for name, _ in query_of(scope))
+                if not route.body and (length or is_chunked):
+                    await refuse_body(receive)
+            if is_chunked or length > self._small_bytes:
+                check = partial(self._check_size, headers)
+                check(length)
+                hold = Hold(self._budget, "transit")
+                kept = SPOOL_BYTES if 202 in route.answers else inf  # A job's body goes to disk.
+                receive = await metered(receive, hold, length, kept, check)
             if route.direct:
                 scope["app"] = self.app
                 body, fields = await route.direct(Request(scope, receive), *parts)
                 fields.append((b"content-length", b"%d" % len(body)))
                 await stamped({"type": "http.response.start", "status": 200, "headers": fields})
-                await send({"type": "http.response.body", "body": body})
+                if len(body) > LARGE_ANSWER:
+                    await send_in_pieces(send, body, self._budget)
+                else:
+                    await send({"type": "http.response.body", "body": body})
             else:
                 await self.app(scope, receive, stamped)
         except CancelledError:  # The time to drain is over; uvicorn by itself would answer 500.
@@ -109,6 +119,9 @@ class Guard:
                 fault = error
             if not status:
                 await response(scope, receive, stamped)
+        finally:
+            if hold:
+                hold.set(0)
 
         seconds = perf_counter() - started
         self._record(route.name, status, seconds)
@@ -122,25 +135,11 @@ class Guard:
         ):
             _log(scope, request_id, status, seconds, fault)
 
-    def _check_size(self, size: int, headers: Headers) -> None:
+    def _check_size(self, headers: Headers, size: int) -> None:
         self._settings.check("max_body_bytes", size, "bytes in the body", "Send fewer rows")
         if headers.get(b"content-type", b"").lower().startswith(_JSON_TYPES):
             cure = "Send fewer rows, or CSV or Parquet under its own content type"
             self._settings.check("max_json_bytes", size, "bytes of JSON", cure)
-
-    def _counting(self, receive: Receive, headers: Headers) -> Receive:
-        """A chunked body declares no length, so it is measured as it arrives."""
-        size = 0
-
-        async def counted() -> Message:
-            nonlocal size
-            message = await receive()
-            size += len(message.get("body", b""))
-            if size > self._always_allowed_bytes:
-                self._check_size(size, headers)
-            return message
-
-        return counted
 
 
 _FULL = Right.FULL  # Looking up a member of an enumeration is slow.

@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 
 import separatrix
 from separatrix import Model, SeparatrixError, listed
+from separatrix_service import estimate
+from separatrix_service.estimate import BY_CLASS, Cost
 from separatrix_service.http import operation_routes, tensors
 from separatrix_service.http.access import Right
 from separatrix_service.http.bodies import receive_body
@@ -22,11 +24,11 @@ from separatrix_service.limits import Limits
 from separatrix_service.options import PREDICT, Options, ScoreOptions
 from separatrix_service.scoring import Scored
 from separatrix_service.tables import Coded, Table, names_for, table_of
-from separatrix_service.versions import EXTRA_BY_CLASS, Version
+from separatrix_service.versions import Version
 
 # Clients add these by themselves. Any other parameter has to be a decision option.
 _TRANSPORT_PARAMETERS = {"binary_data_output", "content_type", "headers", "priority", "timeout"}
-_BY_CLASS = ("posterior", "discriminant", *EXTRA_BY_CLASS)
+_BY_CLASS = ("posterior", "discriminant", *BY_CLASS)
 _EXAMPLE = {
     "inputs": [
         {"name": "x", "shape": [1, 2], "datatype": "FP64", "data": [6.2, 133]},
@@ -157,8 +159,8 @@ class Inference:
     request: tensors.InferRequest = field(init=False)
 
     @property
-    def plain_bytes(self) -> float:
-        return len(self.body)
+    def cost(self) -> Cost:
+        return estimate.receiving(len(self.body))
 
     def read(self, version: Version, limits: Limits) -> tuple[Options[ScoreOptions], Table]:
         self.request, inputs = tensors.read_request(self.body, self.json_length, limits)

@@ -9,6 +9,7 @@ lazy from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from separatrix_service.errors import BusyError
 from separatrix_service.http.access import Right
 from separatrix_service.http.routes import Routes
+from separatrix_service.jobs.pool import STOPPING
 
 routes = Routes("Operations")
 
@@ -21,7 +22,9 @@ async def live() -> dict[str, str]:
 
 @routes.declare("GET /health/ready", Right.OPEN, answer=dict[str, str], refusals=[503])
 async def ready(request: Request) -> dict[str, str]:
-    """Answers 200 while the store can be read. Needs no key."""
+    """Answers 200 while the store can be read, until shutdown begins. Needs no key."""
+    if (server := request.scope.get("state", {}).get("server")) and server.lame_duck:
+        raise BusyError(*STOPPING)
     if not request.app.state.store.is_ready():
         raise BusyError("store_unavailable", "The store's folder cannot be read. Check its volume.")
     return {"status": "ready"}

@@ -20,10 +20,12 @@ STATUSES: dict[type, int] = {
     errors.ForbiddenError: 403,
     errors.NotFoundError: 404,
     errors.NotAcceptableError: 406,
+    errors.SilenceError: 408,
     errors.ConflictError: 409,
     LimitError: 413,
     errors.UnsupportedFormatError: 415,
     SeparatrixError: 422,
+    errors.LongHeaderError: 431,
     errors.BusyError: 503,
     errors.DiskFullError: 507,
 }
@@ -91,6 +93,8 @@ def _describe(scope: Scope, error: BaseException) -> tuple[int, str, str]:
             )
         case HTTPException():
             return error.status_code, "invalid_request", error.detail
+        case ClientDisconnect() if "dropped" in scope:
+            return _describe(scope, scope["dropped"])
         case ClientDisconnect():
             return 400, "incomplete_body", "The connection closed before the body ended."
     return 500, "internal_error", "The server failed. Its log has this answer's X-Request-ID."

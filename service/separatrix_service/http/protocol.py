@@ -1,31 +1,132 @@
-"""uvicorn's HTTP protocol, with each connection's writes gathered until the loop comes round.
-
-uvicorn sends an answer's head and body apart, and at once. Gathered, they make one packet; and
-waiting requests are scored back to back, with no trip through the kernel to cool the caches.
-"""
+"""uvicorn's HTTP protocol, with limits on headers and on silence, and with fewer writes."""
 
 import asyncio
+from http import HTTPStatus
 from typing import Any, cast
 
 from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
+from separatrix import SeparatrixError
+from separatrix_service.errors import LongHeaderError, SilenceError, UnreadableError
+from separatrix_service.http.problems import problem_response
+from separatrix_service.settings import Settings
 
-class GatheringProtocol(HttpToolsProtocol):
+_LINGER_SECONDS = 2.0
+_GATHERED_BYTES = 2**16
+_MALFORMED = UnreadableError("invalid_http", "The request is not valid HTTP/1.1. Check the client.")
+
+
+class Connection(HttpToolsProtocol):
+    def __init__(self, settings: Settings, **arguments: Any) -> None:
+        super().__init__(**arguments)
+        self.app_state["server"] = self.server_state  # For the readiness probe.
+        self._most_header_bytes = settings.max_header_bytes
+        self._read_seconds = settings.read_seconds
+        self._header_bytes = 0  # An upper bound on those of the head, or trailer, in hand.
+        self._heard = self.loop.time()
+
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(cast(asyncio.Transport, _GatheringTransport(transport, self.loop)))
+        self._watch()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._watching.cancel()
+        super().connection_lost(exc)
 
     def data_received(self, data: bytes | memoryview) -> None:
         self._unset_keepalive_if_required()
+        if not self._header_bytes:  # A head has one `read_seconds` in all, however it trickles.
+            self._heard = self.loop.time()
+        self._header_bytes += len(data)
         while data and self.parser:
             try:
                 self.parser.feed_data(data)
-                return
+                break
             except HttpParserUpgrade as offer:
                 data = self._without_upgrade() + data[offer.args[0] :]
-            except HttpParserError:
-                self.send_400_response("Invalid HTTP request received.")
-                return
+            except HttpParserError as error:
+                self._refuse(
+                    error.__context__
+                    if isinstance(error.__context__, LongHeaderError)
+                    else _MALFORMED
+                )
+        if self._header_bytes > self._most_header_bytes and self.parser:
+            self._refuse(self._long_header())
+
+    def on_headers_complete(self) -> None:
+        if self._header_bytes > self._most_header_bytes:
+            size = len(self.url) + sum(len(name) + len(value) + 4 for name, value in self.headers)
+            if size > self._most_header_bytes:
+                raise self._long_header()
+        self._header_bytes, self._heard = 0, self.loop.time()
+        super().on_headers_complete()
+
+    def on_body(self, body: bytes) -> None:
+        self._header_bytes = 0
+        super().on_body(body)
+
+    def resume_writing(self) -> None:
+        self._heard = self.loop.time()
+        super().resume_writing()
+
+    def shutdown(self) -> None:
+        if self.cycle is None:  # It has only just connected, and its request is on the way.
+            self.loop.call_later(1, super().shutdown)
+        else:
+            super().shutdown()
+
+    def _watch(self) -> None:
+        """One slow timer for each connection costs less than one for each request."""
+        self._watching = self.loop.call_later(min(1, self._read_seconds / 4), self._watch)
+        cycle, flow = self.cycle, self.flow
+        is_answering = cycle and not cycle.response_complete
+        is_sending = cycle is None or cycle.more_body or self.scope is not cycle.scope
+        is_held_up = flow.read_paused or (is_answering and cycle.waiting_for_100_continue)
+        is_reading = self.transport.get_write_buffer_size()
+        if not is_reading and (is_held_up or not is_sending):
+            self._heard = self.loop.time()
+        elif self.loop.time() < self._heard + self._read_seconds:
+            pass
+        elif is_reading or self.scope is None:
+            self.transport.abort()
+        elif self.parser:
+            self._refuse(
+                SilenceError(
+                    "read_timeout",
+                    f"The request stopped arriving for {self._read_seconds:g} seconds. Send all "
+                    "of it, as long as its Content-Length says, or raise SEPARATRIX_READ_SECONDS.",
+                )
+            )
+
+    def _refuse(self, error: SeparatrixError) -> None:
+        """Answer and hang up, but read on for a moment: a reset would destroy the answer."""
+        self.parser = None  # type: ignore[assignment]
+        cycle = self.cycle
+        if cycle and not cycle.response_complete and not cycle.more_body:
+            cycle.keep_alive = False  # An earlier request is whole, and its answer comes first.
+            return
+        self.loop.call_later(_LINGER_SECONDS, self.transport.close)
+        if not (cycle and cycle.more_body and cycle.response_started):
+            answer = problem_response({"path": ""} | dict(self.scope or {}), error)
+            status = HTTPStatus(answer.status_code)
+            fields = [
+                b"%s: %s" % field for field in [*answer.raw_headers, (b"connection", b"close")]
+            ]
+            line = f"HTTP/1.1 {status} {status.phrase}".encode()
+            self.transport.write(b"\r\n".join([line, *fields, b"", answer.body]))
+        self.transport.write_eof()
+        self.flow.resume_reading()
+        if cycle and cycle.more_body:
+            cycle.disconnected, cycle.scope["dropped"] = True, error  # type: ignore[typeddict-unknown-key]
+            cycle.message_event.set()
+
+    def _long_header(self) -> LongHeaderError:
+        return LongHeaderError(
+            "header_bytes_limit",
+            f"The request's line and headers exceed {self._most_header_bytes:,} bytes. Put long "
+            "options in the body, or raise SEPARATRIX_MAX_HEADER_BYTES.",
+        )
 
     def _should_upgrade(self) -> bool:
         """So that uvicorn leaves an offer to change protocol to `_without_upgrade`."""
@@ -42,6 +143,8 @@ class GatheringProtocol(HttpToolsProtocol):
 
 
 class _GatheringTransport:
+    """uvicorn sends an answer's head and body apart. Gathered, they make one packet."""
+
     def __init__(self, transport: asyncio.Transport, loop: asyncio.AbstractEventLoop) -> None:
         self._transport, self._soon, self.is_closing = (
             transport,
@@ -57,6 +160,13 @@ class _GatheringTransport:
         if not self._pending:
             self._soon(self._flush)
         self._pending.append(data)
+        if len(data) > _GATHERED_BYTES:  # At once, so that the writer learns to wait.
+            self._flush()
+
+    def write_eof(self) -> None:
+        self._flush()
+        if not self.is_closing():
+            self._transport.write_eof()
 
     def close(self) -> None:
         self._flush()

@@ -3,16 +3,24 @@
 The guard enforces a declaration, and OpenAPI describes it.
 """
 
+import inspect
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Request
 
+from separatrix_service import estimate
+from separatrix_service.estimate import Cost
 from separatrix_service.http.access import Right
+from separatrix_service.http.bodies import upload_cost
+from separatrix_service.http.dependencies import UploadDep, VersionDep
 from separatrix_service.options import NO_OPTIONS, OptionSet
+from separatrix_service.scoring.costs import shape_of
+from separatrix_service.uploads import Upload
+from separatrix_service.versions import Version
 
 type Endpoint = Callable[..., Any]
 
@@ -63,6 +71,9 @@ class Routes:
         of the JSON answer, `media` names its other forms, and `also` gives other statuses' types.
         A `direct` function is called with the request and the path's parts, ahead of FastAPI's
         router, which would triple the cost of scoring a row.
+
+        A plain `def` that takes a version or an upload runs in another process, within the
+        limits on time and memory. So it cannot take the request itself.
         """
         method, path = line.split()
         answers = {status: answer} | (also or {})
@@ -82,7 +93,7 @@ class Routes:
             )
             self.router.add_api_route(
                 path,
-                function,
+                _placed(function),
                 methods=[method],
                 operation_id=name,
                 status_code=status,
@@ -92,6 +103,27 @@ class Routes:
             return function
 
         return add
+
+
+def _placed(function: Endpoint) -> Endpoint:
+    signature = inspect.signature(function)
+    kinds = [parameter.annotation for parameter in signature.parameters.values()]
+    if inspect.iscoroutinefunction(function) or not (VersionDep in kinds or UploadDep in kinds):
+        return function
+
+    async def placed(request: Request, **arguments: Any) -> Any:
+        cost = Cost()
+        for value in arguments.values():
+            if isinstance(value, Upload):
+                cost = cost.plus(upload_cost(value))
+            elif isinstance(value, Version) and UploadDep not in kinds:
+                cost = estimate.studying(shape_of(value))
+        return await request.app.state.runner.ask_apart(cost, partial(function, **arguments))
+
+    request = inspect.signature(placed).parameters["request"]
+    placed.__signature__ = signature.replace(parameters=[request, *signature.parameters.values()])  # type: ignore[attr-defined]
+    placed.__name__, placed.__doc__ = function.__name__, function.__doc__
+    return placed
 
 
 type Found = tuple[Route, tuple[str, ...], str]

@@ -1,17 +1,23 @@
 """The one way in which /v1 and /v2 have rows scored, and observed."""
 
 from asyncio import to_thread
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from time import monotonic
 from typing import Any, Protocol
 
 from starlette.types import Scope
 
+from separatrix import Model, SeparatrixError
+from separatrix_service.estimate import Allowance, Cost, OutgrownError, spending
 from separatrix_service.http.replies import Reply
 from separatrix_service.http.shared import Observer
+from separatrix_service.jobs.runner import ON_LOOP, Runner
 from separatrix_service.limits import Limits
 from separatrix_service.options import Options, ScoreOptions
 from separatrix_service.scoring import Scored, score
-from separatrix_service.store import ModelCache
+from separatrix_service.scoring.costs import shape_of
+from separatrix_service.store import ModelCache, Payload
 from separatrix_service.tables import Table
 from separatrix_service.versions import Version
 
@@ -20,8 +26,8 @@ class Exchange(Protocol):
     """A request in one protocol's form, which knows how to answer in that form."""
 
     @property
-    def plain_bytes(self) -> float:
-        """Its size; infinite if even a small one takes long to read or to answer."""
+    def cost(self) -> Cost:
+        """What can be told before it is read."""
 
     def read(self, version: Version, limits: Limits) -> tuple[Options[ScoreOptions], Table]: ...
 
@@ -30,27 +36,47 @@ class Exchange(Protocol):
 
 class Scorer:
     def __init__(
-        self, models: ModelCache[Version], limits: Limits, observers: Iterable[Observer]
+        self,
+        models: ModelCache[Version],
+        runner: Runner,
+        limits: Limits,
+        observers: Iterable[Observer],
     ) -> None:
         self.limits = limits
-        self._models, self._observers = models, list(observers)
+        self._models, self._runner, self._observers = models, runner, list(observers)
+        self._digesters = [observer.digest for observer in self._observers]
 
     async def reply(self, scope: Scope, ref: str, exchange: Exchange) -> Reply:
         version = self._models.peek(ref) or await to_thread(self._models.get, ref)
-        if exchange.plain_bytes <= version.light_bytes:
-            reply, rows, digests = self._answer(version, exchange)
-        else:
-            reply, rows, digests = await to_thread(self._answer, version, exchange)
+        work, cost = (_answer, version, exchange, self.limits, self._digesters), exchange.cost
+        try:
+            if not cost.within(ON_LOOP):
+                raise OutgrownError(cost)
+            reply, rows, digests = spending(Allowance(ON_LOOP), *work)
+            self._runner.loop_used = monotonic()
+        except OutgrownError as outgrown:
+            cost = outgrown.args[0]
+        if not cost.within(ON_LOOP):
+            reply, rows, digests = await self._runner.ask(cost, *work)
         for observer, digest in zip(self._observers, digests, strict=True):
             observer.record(version, digest)
         scope["scored"] = version, rows
         return reply
 
-    def _answer(self, version: Version, exchange: Exchange) -> tuple[Reply, int, list[Any]]:
-        options, table = exchange.read(version, self.limits)
-        scored = score(version, table, options, self.limits)
-        return (
-            exchange.write(scored),
-            len(table),
-            [observer.digest(scored) for observer in self._observers],
-        )
+
+def _answer(
+    version: Version, exchange: Exchange, limits: Limits, digesters: list[Callable[[Scored], Any]]
+) -> tuple[Reply, int, list[Any]]:
+    options, table = exchange.read(version, limits)
+    scored = score(version, table, options, limits)
+    return exchange.write(scored), len(table), [digest(scored) for digest in digesters]
+
+
+def ready_to_score(name: str, number: int, payload: Payload) -> Version:
+    """A model prepares much on first use, which is thus done where it is loaded, off the loop."""
+    version = Version.from_payload(name, number, payload)
+    if isinstance(version.model, Model):
+        with suppress(SeparatrixError):  # A request may yet override what fails.
+            version.model.rehearse()
+    shape_of(version)
+    return version

@@ -1,17 +1,16 @@
 """Routes that put questions to a version."""
 
 import json
-from asyncio import to_thread
 from dataclasses import dataclass
-from math import inf
 
 from fastapi import Request, Response
 from fastapi.responses import HTMLResponse
 
-from separatrix_service import scoring
+from separatrix_service import estimate, scoring
+from separatrix_service.estimate import Cost
 from separatrix_service.http import documentation
 from separatrix_service.http.access import Right
-from separatrix_service.http.bodies import receive_upload
+from separatrix_service.http.bodies import receive_upload, upload_cost
 from separatrix_service.http.dependencies import (
     Given,
     Ref,
@@ -70,8 +69,9 @@ class Prediction:
     format: Format
 
     @property
-    def plain_bytes(self) -> float:
-        return self.upload.source.size if self.upload.source.format is self.format is _JSON else inf
+    def cost(self) -> Cost:
+        cost = upload_cost(self.upload)
+        return cost if self.format is _JSON else cost.plus(estimate.ANY_FILE)
 
     def read(self, version: Version, limits: Limits) -> tuple[Options[ScoreOptions], Table]:
         return self.upload.read(PREDICT, limits, version.scoring_hints)
@@ -110,8 +110,7 @@ def analysis(version: VersionDep, given: Given[NoOptions]) -> Response:
 
 
 @routes.declare("GET /v1/models/{ref}/report", Right.FULL, ANALYSIS, media=["text/html"])
-async def report(ref: Ref, given: Given[NoOptions], request: Request, store: StoreDep) -> Response:
+def report(version: VersionDep, given: Given[NoOptions], store: StoreDep) -> Response:
     """The study as one self-contained page."""
-    pinned = str(await to_thread(store.resolve, ref))
-    page = await request.app.state.runner.run_brief(scoring.report, store.root, pinned, given.core)
+    page = scoring.report(version, store.card(f"{version.name}@{version.number}"), given.core)
     return HTMLResponse(page, headers={"content-security-policy": REPORT_POLICY})

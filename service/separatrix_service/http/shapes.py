@@ -13,10 +13,6 @@ class Stamp(TypedDict):
     version: int
 
 
-class Evaluation(Stamp, results.Evaluation):
-    classes: list[str]
-
-
 class Analysis(Stamp, results.Analysis):
     pass
 

@@ -12,6 +12,7 @@ import orjson
 from numpy.typing import NDArray
 
 from separatrix import SeparatrixError, listed
+from separatrix_service import estimate
 from separatrix_service.errors import UnreadableError
 from separatrix_service.limits import Limits
 from separatrix_service.tables import Coded, check_nesting, check_size
@@ -75,6 +76,7 @@ def read_request(
         raise UnreadableError("invalid_header", f"The header {JSON_LENGTH} must be a number.")
     end = len(body) if json_length is None else min(int(json_length), len(body))
     check_size(end, limits)
+    estimate.claim(estimate.decoding(end))
     try:
         request: InferRequest = _decode(memoryview(body)[:end], InferRequest, "The request")
     except UnreadableError as error:
@@ -86,6 +88,11 @@ def read_request(
         count = math.prod(tensor.shape)
         limits.check("max_cells", count, "values in a tensor", "Send fewer rows at a time")
         if tensor.parameters and (size := tensor.parameters.binary_data_size):
+            estimate.claim(
+                estimate.unpacking(
+                    min(count, size), tensor.datatype == "BYTES" or len(request.inputs) > 2
+                )
+            )
             values = _from_bytes(tensor, memoryview(body)[end : end + size])
             end += size
         else:

@@ -1,36 +1,30 @@
 """Routes that add a version: train, update and import."""
 
-from asyncio import to_thread, wrap_future
+from asyncio import CancelledError, to_thread
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
-from dataclasses import replace
 from functools import cache, partial
 from typing import Annotated
 
 from fastapi import Header, Request, Response
 
 import separatrix
-from separatrix import LimitError
 from separatrix_service import training
+from separatrix_service.estimate import Allowance, OutgrownError, spending
 from separatrix_service.http import documentation
 from separatrix_service.http.access import Right
-from separatrix_service.http.bodies import SPOOL_BYTES, receive_upload
+from separatrix_service.http.bodies import SPOOL_BYTES, receive_upload, upload_cost
 from separatrix_service.http.dependencies import Name, Ref
 from separatrix_service.http.job_routes import JobView, accepted
 from separatrix_service.http.replies import json_response
 from separatrix_service.http.routes import Routes
 from separatrix_service.http.shapes import ModelCard
-from separatrix_service.limits import Limits
+from separatrix_service.jobs.runner import ON_LOOP
 from separatrix_service.options import IMPORT, TRAIN, UPDATE
 from separatrix_service.store import Card, check_name
 from separatrix_service.tables import Format
-from separatrix_service.training import Submission, TooHeavyError
-
-LIGHT_LIMITS = {"max_cells": 250_000, "max_inflated_bytes": 8 * SPOOL_BYTES}
-
-# Threads of their own, so that a burst of small fits cannot take those that scoring uses.
-_light_threads = ThreadPoolExecutor(2, thread_name_prefix="light-fits")
+from separatrix_service.training import Submission
+from separatrix_service.uploads import Upload
 
 routes = Routes("Training", refusals=(404, 409, 503, 507))
 _adds_version = partial(routes.declare, answer=ModelCard, status=201, also={202: JobView})
@@ -84,7 +78,7 @@ async def _add_version(
     prefer: str | None,
 ) -> Response:
     state, scope = request.app.state, request.scope
-    limits = Limits(**{name: getattr(state.settings, name) for name in Limits.model_fields})
+    limits = state.settings.limits
     headers, record_training = dict(scope["headers"]), state.metrics.record_training
     try:
         with ExitStack() as resources:
@@ -92,9 +86,11 @@ async def _add_version(
                 state.runner.check_room()
             scratch = cache(lambda: resources.enter_context(state.store.scratch()))
             upload = await receive_upload(scope, request.receive, headers, limits, scratch)
+            cost = upload_cost(upload)
             if work is training.train and upload.source.format is not Format.JSON:
                 # A mistyped option is refused now, not after a wait in the queue.
-                separatrix.plan_for(TRAIN.parse(upload.texts, upload.values).core)
+                with suppress(OutgrownError):
+                    spending(Allowance(ON_LOOP), _check_options, upload)
             submission = Submission(state.store.root, ref, upload, limits, key, by=scope["caller"])
             if "respond-async" in (prefer or "").lower():
                 job = await state.runner.submit(
@@ -105,8 +101,9 @@ async def _add_version(
                     on_finish=record_training,
                 )
                 return accepted(job, scope["root_path"])
-            card = await _if_light(work, submission) or await state.runner.run(work, submission)
-            await to_thread(resources.close)  # Deleting a large upload would stall scoring.
+            card = await state.runner.fit(cost, work, submission)
+            with suppress(CancelledError):  # The version is stored, so that is the answer.
+                await to_thread(resources.pop_all().close)  # Deleting a large upload takes time.
     except Exception:
         record_training("failed")
         raise
@@ -115,20 +112,5 @@ async def _add_version(
     return json_response(card, 201, location=location)
 
 
-async def _if_light(work: Callable[[Submission], Card], submission: Submission) -> Card | None:
-    """Do small work in a thread, which spares starting a process. None if it proves not small."""
-    if submission.upload.source.size <= SPOOL_BYTES:
-        tight = {
-            name: min(most, getattr(submission.limits, name)) for name, most in LIGHT_LIMITS.items()
-        }
-        trial = replace(
-            submission, limits=submission.limits.model_copy(update=tight), only_if_light=True
-        )
-        with suppress(TooHeavyError):
-            try:
-                return await wrap_future(_light_threads.submit(work, trial))
-            except LimitError as error:
-                limit = "max_" + error.code.removesuffix("_limit")
-                if limit not in tight or tight[limit] == getattr(submission.limits, limit):
-                    raise
-    return None
+def _check_options(upload: Upload) -> None:
+    separatrix.plan_for(TRAIN.parse(upload.texts, upload.values).core)

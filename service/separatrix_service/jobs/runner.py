@@ -1,35 +1,53 @@
-"""The server's way to run heavy work: awaited, or in the background as a job."""
+"""Where work runs, which its estimate decides: on the event loop, in a thread or in a process."""
 
 import asyncio
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
+from time import monotonic
 from typing import Any
 
 from separatrix import SeparatrixError
 from separatrix_service.errors import BusyError
+from separatrix_service.estimate import Allowance, Cost, OutgrownError, spending
+from separatrix_service.jobs.budget import Budget, Hold
 from separatrix_service.jobs.child import run_as_job
 from separatrix_service.jobs.pool import STOPPING, Call, Pool
 from separatrix_service.jobs.records import Job, JobBook
+from separatrix_service.limits import MIB
 from separatrix_service.logs import log
 from separatrix_service.settings import Settings
 from separatrix_service.store import Store
 
+ON_LOOP = Cost(0.002, 16 * MIB)
+IN_THREAD = Cost(0.01, 32 * MIB)
+IN_IDLE_THREAD = Cost(0.15, 256 * MIB)
+"""A thread takes turns with the loop, so this much is done in one only while the loop is idle."""
+BRIEF_SECONDS = 1.5
+_IDLE_SECONDS = 0.2
 _CANCEL_SECONDS = 0.2
 
 
 class Runner:
-    """Runs top-level functions, whose arguments and results are pickled, in other processes.
+    """Runs top-level functions whose arguments and results can be pickled.
 
     Making one starts nothing. A function's own `SeparatrixError` arrives intact. A full queue or
-    a dead process raises `BusyError`; too much time or memory raises `LimitError`. Bulky input
-    is best passed as a path in `Store.scratch()`.
+    a dead process raises `BusyError`; too much time or memory raises `LimitError`.
     """
 
     def __init__(self, settings: Settings) -> None:
         self.jobs = JobBook(Store(settings.store).root)
+        self.budget = budget = Budget(settings)
+        self.loop_used = 0.0
+        """When the event loop last did work of its own."""
         self._drain_seconds = settings.drain_seconds
-        self._fits = Pool(settings, settings.max_running_fits, "fits")
-        self._reports = Pool(settings, 1, "reports")
+        # Brief work has processes of its own, so that it never waits behind long work.
+        self._brief_fits = Pool(settings, budget, "fits", 2, BRIEF_SECONDS)
+        self._fits = Pool(settings, budget, "fits", settings.max_running_fits)
+        self._brief_questions = Pool(settings, budget, "questions", 2, BRIEF_SECONDS)
+        self._questions = Pool(settings, budget, "questions", 1)
+        self._threads = ThreadPoolExecutor(3, thread_name_prefix="scoring")
+        self._idle_thread_is_free = True
         self._followers: set[asyncio.Task[None]] = set()
         self._closing = False
 
@@ -37,13 +55,43 @@ class Runner:
         """Refuse now a fit that would be refused after its upload."""
         self._open(self._fits).check_room()
 
-    async def run[Result](self, function: Callable[..., Result], *args: Any) -> Result:
-        """Await `function(*args)`. Cancelling the wait kills its process."""
-        return await _outcome(self._open(self._fits).submit(function, *args))
+    async def fit[Result](self, cost: Cost, function: Callable[..., Result], *args: Any) -> Result:
+        """Work that stores a version. It always has a process, which alone can be stopped."""
+        return await self._in_process(self._brief_fits, self._fits, cost, function, *args)
 
-    async def run_brief[Result](self, function: Callable[..., Result], *args: Any) -> Result:
-        """As `run`, in a queue of its own, for work such as a report that no fit should delay."""
-        return await _outcome(self._open(self._reports).submit(function, *args))
+    async def ask[Result](self, cost: Cost, function: Callable[..., Result], *args: Any) -> Result:
+        """Work that only reads. `cost` is what is known so far; the function claims for itself."""
+        while most := self._thread_for(cost):
+            with ExitStack() as held:
+                if most is IN_IDLE_THREAD:
+                    if not held.enter_context(Hold(self.budget, "questions")).grow(most.bytes):
+                        break
+                    self._idle_thread_is_free = False
+                    held.callback(setattr, self, "_idle_thread_is_free", True)
+                try:
+                    work = self._threads.submit(spending, Allowance(most), function, *args)
+                    return await asyncio.wrap_future(work)
+                except OutgrownError as outgrown:
+                    (cost,) = outgrown.args
+        return await self.ask_apart(cost, function, *args)
+
+    async def ask_apart[Result](
+        self, cost: Cost, function: Callable[..., Result], *args: Any
+    ) -> Result:
+        """The same, never in a thread: for work that does not claim all that it spends."""
+        return await self._in_process(self._brief_questions, self._questions, cost, function, *args)
+
+    def _thread_for(self, cost: Cost) -> Cost | None:
+        is_idle = self._idle_thread_is_free and monotonic() > self.loop_used + _IDLE_SECONDS
+        if cost.within(IN_THREAD):
+            return IN_THREAD
+        return IN_IDLE_THREAD if is_idle and cost.within(IN_IDLE_THREAD) else None
+
+    async def _in_process(self, brief: Pool, long: Pool, cost: Cost, *call: Any) -> Any:
+        if cost.within(brief.most):
+            with suppress(OutgrownError):
+                return await _outcome(self._open(brief).submit(*call))
+        return await _outcome(self._open(long).submit(*call))
 
     async def submit(
         self,
@@ -74,7 +122,7 @@ class Runner:
         self._closing = True
         if self._followers:
             await asyncio.wait(self._followers, timeout=self._drain_seconds)
-        for pool in (self._fits, self._reports):
+        for pool in (self._brief_fits, self._fits, self._brief_questions, self._questions):
             await asyncio.to_thread(pool.close)
         await asyncio.gather(*self._followers)
 
@@ -113,10 +161,13 @@ class Runner:
 
 
 async def _outcome(call: Call) -> Any:
+    """Cancelling the wait kills the process; but a version that is being stored is reported."""
     try:
         return await asyncio.wrap_future(call.future)
-    finally:
-        call.abandon()
+    except asyncio.CancelledError:
+        if call.abandon():
+            raise
+        return await asyncio.wrap_future(call.future)
 
 
 async def _ending(call: Call) -> dict[str, Any]:

@@ -10,6 +10,7 @@ import orjson
 from separatrix import Answer, ZoneAnswer
 from separatrix_service.limits import Limits
 from separatrix_service.options import Options, ScoreOptions
+from separatrix_service.scoring.costs import claim_gaps, claim_scoring
 from separatrix_service.tables import Coded, Table
 from separatrix_service.versions import Version
 
@@ -66,14 +67,9 @@ class Scored:
 
 def score(version: Version, table: Table, options: Options[ScoreOptions], limits: Limits) -> Scored:
     decision = options.core
-    width = version.answer_width
-    if "outputs" in decision:
-        width = version.width_of(decision["outputs"])
-    if (cells := len(table) * width) > limits.max_output_cells:
-        limits.check(
-            "max_output_cells", cells, "numbers in the answer", "Send fewer rows at a time"
-        )
+    claim_scoring(version, table, decision, limits)
     x = version.schema.encode(table, limits, version.unused)
+    claim_gaps(version, x)
     answer = version.model.predict(x, row_numbers=table.row_numbers, **decision)
     return Scored(version, x, answer, version.identifiers(table, options.own))
 

@@ -1,12 +1,12 @@
 """Questions whose answer is a summary rather than a row for each row."""
 
-from pathlib import Path
 from typing import Any, cast
 
 from separatrix import Model, plain
 from separatrix_service.limits import Limits
 from separatrix_service.options import PREVALENCE
-from separatrix_service.store import Store
+from separatrix_service.scoring.costs import claim_gaps, claim_scoring
+from separatrix_service.store import Card
 from separatrix_service.tables import ColumnHints
 from separatrix_service.uploads import Upload
 from separatrix_service.versions import Version
@@ -17,8 +17,9 @@ lazy from separatrix_service.report import render_report
 def prevalence(version: Version, upload: Upload, limits: Limits) -> dict[str, Any]:
     model = version.gaussian("a prevalence")
     _, table = upload.read(PREVALENCE, limits, lambda _: ColumnHints.of(schema=version.schema))
-    check_scores(len(table), model, limits)
+    claim_scoring(version, table, {"priors": "estimate", "outputs": None}, limits)
     x = version.schema.encode(table, limits, version.unused)
+    claim_gaps(version, x)
     estimate = model.prevalence(x, row_numbers=table.row_numbers)
     found = {
         "rows": estimate.rows,
@@ -33,12 +34,10 @@ def analysis(version: Version, decision: dict[str, Any]) -> dict[str, Any]:
     return _stamp(version) | analyse(version.gaussian("an analysis"), **decision)
 
 
-def report(root: Path | str, ref: str, decision: dict[str, Any]) -> str:
-    """It opens the store itself, so that it can run in another process."""
-    version = Version.load(store := Store(root), ref)
+def report(version: Version, card: Card, decision: dict[str, Any]) -> str:
     has_study = isinstance(version.model, Model) or decision
     study = analyse(version.gaussian("an analysis"), **decision) if has_study else None
-    return render_report(cast(Any, store.card(ref)), study)
+    return render_report(cast(Any, card), study)
 
 
 def _stamp(version: Version) -> dict[str, Any]:

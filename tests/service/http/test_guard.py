@@ -12,6 +12,7 @@ from separatrix_service.http.access import Right
 from separatrix_service.http.app import create_app
 from separatrix_service.http.guard import Guard
 from separatrix_service.http.routes import Route
+from separatrix_service.jobs.budget import Budget
 from separatrix_service.logs import JsonFormatter
 from separatrix_service.settings import Settings
 from tests.api import in_process, ok
@@ -49,7 +50,9 @@ def guarded(app=None, **settings):
         async def measure(request: Request):
             return len(await request.body())
 
-    transport = httpx.ASGITransport(Guard(app, DECLARED, Settings(**settings), metrics.Metrics()))
+    transport = httpx.ASGITransport(
+        Guard(app, DECLARED, Settings(**settings), metrics.Metrics(), Budget(Settings()))
+    )
     return httpx.AsyncClient(transport=transport, base_url="http://localhost:8000")
 
 

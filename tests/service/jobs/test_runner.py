@@ -8,6 +8,7 @@ import pytest
 
 from separatrix import LimitError
 from separatrix_service.errors import BusyError, ConflictError, DiskFullError, NotFoundError
+from separatrix_service.estimate import Cost
 from separatrix_service.jobs import JobBook, Runner, pool
 from separatrix_service.logs import RemoteError
 from separatrix_service.settings import Settings
@@ -16,6 +17,7 @@ from tests.server import eventually
 from tests.service.jobs import work
 
 pytestmark = pytest.mark.anyio
+LONG = Cost(seconds=60)
 
 
 @pytest.fixture
@@ -42,28 +44,28 @@ async def until(condition):
 
 async def test_a_process_is_polite_stays_warm_and_then_retires(start, monkeypatch):
     runner = start()
-    pid = await runner.run(os.getpid)
-    assert psutil.Process(pid).nice() == 19
+    pid = await runner.fit(LONG, os.getpid)
+    assert psutil.Process(pid).nice() == psutil.Process().nice() + 5
     with pytest.raises(DiskFullError, match="No room") as raised:
-        await runner.run(work.fail, DiskFullError("disk_full", "No room."))
+        await runner.fit(LONG, work.fail, DiskFullError("disk_full", "No room."))
     assert raised.value.code == "disk_full"
     with pytest.raises(RemoteError, match="KeyError") as raised:
-        await runner.run(work.fail, KeyError("a secret cell"))
+        await runner.fit(LONG, work.fail, KeyError("a secret cell"))
     assert "secret" not in str(raised.value)
     monkeypatch.setattr(pool, "WARM_SECONDS", 0.01)
-    assert await runner.run(os.getpid) == pid != os.getpid()
+    assert await runner.fit(LONG, os.getpid) == pid != os.getpid()
     await until(lambda: not psutil.pid_exists(pid))
 
 
 async def test_death_time_and_memory_each_give_their_error(start):
     runner = start(max_fit_bytes=200 * 2**20)
-    with pytest.raises(BusyError, match=r"died \(status 3\)"):
-        await runner.run(os._exit, 3)
+    with pytest.raises(BusyError, match="died"):
+        await runner.fit(LONG, os._exit, 3)
     with pytest.raises(LimitError, match="SEPARATRIX_MAX_FIT_BYTES"):
-        await runner.run(work.hoard, 300 * 2**20)
+        await runner.fit(LONG, work.hoard, 300 * 2**20)
     with pytest.raises(LimitError, match="SEPARATRIX_MAX_FIT_SECONDS"):
-        await start(max_fit_seconds=0.1).run(time.sleep, 60)
-    assert await runner.run(abs, -1) == 1
+        await start(max_fit_seconds=0.1).fit(LONG, time.sleep, 60)
+    assert await runner.fit(LONG, abs, -1) == 1
 
 
 async def test_a_full_queue_refuses_fits_but_not_reports(start):
@@ -71,8 +73,8 @@ async def test_a_full_queue_refuses_fits_but_not_reports(start):
     await runner.submit(time.sleep, 60, model="m")
     queued = await runner.submit(time.sleep, 60, model="m")
     with pytest.raises(BusyError, match="2 fits"):
-        await runner.run(abs, -1)
-    assert await runner.run_brief(abs, -1) == 1
+        await runner.fit(LONG, abs, -1)
+    assert await runner.ask_apart(LONG, abs, -1) == 1
     runner.jobs.cancel(queued.id)
     await until(lambda: len(runner._fits._calls) == 1)
     runner.check_room()
@@ -126,7 +128,7 @@ async def test_closing_drains_for_a_while(start, drain, work, status):
     await runner.close()
     assert [runner.jobs.get(job.id).status for job in jobs] == [status] * 2
     with pytest.raises(BusyError, match="shutting down"):
-        await runner.run(abs, -1)
+        await runner.fit(LONG, abs, -1)
 
 
 def test_a_job_without_a_runner_has_failed_and_is_pruned_later(tmp_path):

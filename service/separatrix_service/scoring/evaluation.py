@@ -11,7 +11,7 @@ from pydantic import Field
 from separatrix import Dataset, DecisionOptions, Notice, SeparatrixError, in_class_order, plain
 from separatrix_service.limits import Limits
 from separatrix_service.options import LabelOptions, OptionSet
-from separatrix_service.scoring.questions import check_scores
+from separatrix_service.scoring.costs import claim_scoring
 from separatrix_service.tables import ColumnHints, Table
 from separatrix_service.uploads import Upload
 from separatrix_service.versions import Version
@@ -45,13 +45,14 @@ def evaluation(
     parts, rival_parts, notices, other = [], [], list[Notice](), None
     for upload in uploads:
         options, table = upload.read(EVALUATE, limits, hints)
-        check_scores(len(table), model, limits)
+        decision = options.core | {"outputs": None}
+        claim_scoring(version, table, decision, limits)
         data, noticed = version.labelled_rows(table, options.own, limits)
         parts.append(data)
         notices += noticed
         if options.own.against is not None:
             other = find(options.own.against)
-            check_scores(len(table), other.gaussian("a comparison"), limits)
+            claim_scoring(other, table, decision, limits)
             rival_parts.append(_same_rows(other, version, table, data, limits))
 
     classes = in_class_order({name for part in parts for name in part.classes})
@@ -59,7 +60,6 @@ def evaluation(
     rival = None
     if other:
         rival = evidence.Rival(other.gaussian("a comparison"), np.concatenate(rival_parts))
-    decision = options.core | {"outputs": None}
     found = evidence.evaluate_dataset(model, data, rival, **decision)
     found["warnings"] += plain(notices)
     if other:

@@ -42,7 +42,3 @@ def report(version: Version, card: Card, decision: dict[str, Any]) -> str:
 
 def _stamp(version: Version) -> dict[str, Any]:
     return {"model": version.name, "version": version.number}
-
-
-def check_scores(rows: int, model: Model, limits: Limits) -> None:
-    limits.check("max_output_cells", rows * len(model.classes), "class scores", "Send fewer rows")

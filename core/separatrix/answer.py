@@ -6,10 +6,18 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from separatrix.data.arrays import Floats, Ints, RowNumbers, Rows, log_softmax, numbers_of, softmax
+from separatrix.data.arrays import (
+    Floats,
+    Ints,
+    Mask,
+    RowNumbers,
+    Rows,
+    log_softmax,
+    numbers_of,
+    softmax,
+)
 from separatrix.decision.rule import ABSTAINED, Rule, safe_log
 from separatrix.errors import Notice, SeparatrixError, listed
-from separatrix.methods.gaussian.typicality import typicality
 
 if TYPE_CHECKING:
     from separatrix.model import Model
@@ -32,6 +40,8 @@ class Answer:
         self.log_likelihood: Floats = (likelihoods := scores[:class_count]).T
         self.canonical: Floats = scores[class_count:].T
         blank = self._note_gaps(row_numbers) if len(gappy) else gappy
+        self.far_rows: Ints = model.familiarity.far_rows(x)
+        """Positions of the rows with a value absurdly far beyond what training saw."""
 
         priors, log_priors = rule.priors, rule.log_priors
         if rule.estimates_priors:
@@ -54,6 +64,8 @@ class Answer:
         if rule.min_typicality:
             own = self.typicality[np.arange(count), self.decided]
             self.decided[own < rule.min_typicality] = ABSTAINED
+        if len(self.far_rows):
+            self._note_far_rows(row_numbers)
         if len(blank):
             self.decided[blank] = ABSTAINED
         for name in rule.extra_outputs:
@@ -63,6 +75,16 @@ class Answer:
     def labels(self) -> NDArray[Any]:
         """The decided labels, as they were given in training; None where the model abstains."""
         return decided_labels(self._model.labels, self.decided)
+
+    @cached_property
+    def out_of_range(self) -> Mask:
+        return np.isin(np.arange(len(self.decided)), self.far_rows)
+
+    @cached_property
+    def confidence(self) -> Floats:
+        """The posterior of the decided class; NaN where the model abstains."""
+        own = self.posterior[np.arange(len(self.decided)), self.decided]
+        return np.where(self.decided == ABSTAINED, np.nan, own)
 
     @cached_property
     def log_posterior(self) -> Floats:
@@ -79,11 +101,7 @@ class Answer:
 
     @cached_property
     def typicality(self) -> Floats:
-        model, pipeline = self._model, self._model.pipeline
-        dimensions = pipeline.dimensions(self._x)
-        return typicality(
-            self.distance.T, dimensions, pipeline.geometry, model.held_out_distances
-        ).T
+        return self._model.familiarity.typicality(self._x, self.distance.T).T
 
     @cached_property
     def contributions(self) -> Floats:
@@ -91,6 +109,18 @@ class Answer:
         parts = self._model.pipeline.contributions(self._x)
         rest = self.discriminant.T - parts.sum(axis=1)
         return np.concatenate([parts, rest[:, None]], axis=1).transpose(2, 0, 1)
+
+    def _note_far_rows(self, row_numbers: RowNumbers) -> None:
+        rows, abstains = self.far_rows, self.rule.abstains_out_of_range
+        columns = listed(self._model.familiarity.far_features(self._x[rows[:1000]]))
+        outcome = "so it has no class. Check its units, or use out_of_range=score"
+        message = (
+            f"Row {listed(numbers_of(rows, row_numbers))} is far beyond what training saw in "
+            f"{columns}, {outcome if abstains else 'so its class means little'}."
+        )
+        self.warnings.append(Notice("out_of_range", message))
+        if abstains:
+            self.decided[rows] = ABSTAINED
 
     def _note_gaps(self, row_numbers: RowNumbers) -> Ints:
         """Warn of the rows with gaps, and return those that have no values at all."""

@@ -9,25 +9,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from separatrix.answer import Answer
-from separatrix.data.arrays import Floats, RowNumbers, Rows, as_rows
+from separatrix.batch import prevalence_of
+from separatrix.data.arrays import Floats, Ints, RowNumbers, Rows, as_rows
 from separatrix.data.dataset import Dataset, numbered
+from separatrix.data.inputs import Extent, Inputs
 from separatrix.data.moments import Moments
 from separatrix.data.plain import plain, read_only, whole
 from separatrix.decision.prevalence import (
     Prevalence,
-    atypical_rows,
-    disagreeing_count,
-    estimate_prevalence,
 )
 from separatrix.decision.rule import Rule, safe_log
 from separatrix.errors import Notice, SeparatrixError, listed
+from separatrix.familiarity import Familiarity
 from separatrix.pipeline import Pipeline
 from separatrix.results import Card, Evaluation
-from separatrix.validation.metrics import confusion_of, decisions, metrics
+from separatrix.validation.metrics import metrics
 from separatrix.validation.scores import Scores
 from separatrix.validation.validate import Validation
-
-DRIFT_ROWS = 2_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -47,6 +45,9 @@ class Model:
     validation: Validation | None = None
     diagnostics: dict[str, Any] | None = None
     """What the analysis needs of the rows themselves."""
+    extent: Extent | None = None
+    own_inputs: Inputs | None = None
+    """Kept only where the moments do not describe the rows as they were sent."""
 
     def __post_init__(self) -> None:
         for name in "labels", "held_out_distances":
@@ -77,6 +78,22 @@ class Model:
         """The names of the canonical scores."""
         return tuple(f"LD{j + 1}" for j in range(len(self.pipeline.geometry.axes.spreads)))
 
+    @cached_property
+    def inputs(self) -> Inputs | None:
+        """The training rows as they were sent. A version of format 1 with steps may lack this."""
+        return self.own_inputs or (
+            None if self.pipeline.steps else Inputs.from_moments(self.moments)
+        )
+
+    @cached_property
+    def familiarity(self) -> Familiarity:
+        return Familiarity(self.pipeline, self.inputs, self.extent, self.held_out_distances)
+
+    @property
+    def holds_rows(self) -> bool:
+        """Whether training rows could be read out of its state."""
+        return self.pipeline.holds_rows
+
     def predict(self, x: Any, *, row_numbers: RowNumbers = None, **options: Any) -> Answer:
         """Score (n, p) rows under any `DecisionOptions`. NaN is a missing value."""
         return Answer(self, rows_for(self.features, x), self.rule.override(options), row_numbers)
@@ -87,6 +104,10 @@ class Model:
         return self.evaluate_dataset(data, **options)
 
     def evaluate_dataset(self, data: Dataset, **options: Any) -> Evaluation:
+        return evaluation(*self.judge(data, **options))
+
+    def judge(self, data: Dataset, **options: Any) -> tuple[Answer, Scores]:
+        """The answer for labelled rows, and their scores coded against the model's classes."""
         if unknown := [name for name in data.classes if name not in self.rule.positions]:
             raise SeparatrixError(
                 "unknown_class",
@@ -94,30 +115,12 @@ class Model:
                 f"{listed(self.classes)}. Correct those rows or leave them out.",
             )
         answer = self.predict(data.x, row_numbers=data.row_numbers, **options)
-        scores = Scores.of(answer.log_likelihood.T, data.with_classes(self.classes))
-        found = metrics(
-            scores, answer.rule, answer.decided, safe_log(np.atleast_2d(answer.priors).T)
-        )
-        return {**found, "warnings": plain(answer.warnings)}
+        data = data.with_classes(self.classes).with_weight_kind(self.options["weight_kind"])
+        return answer, Scores.of(answer.log_likelihood.T, data)
 
     def prevalence(self, x: Any, *, row_numbers: RowNumbers = None) -> Prevalence:
-        """The class shares of unlabelled rows, if each class is as it was in training."""
-        neutral = Rule(self.classes, self.rule.shares)
-        answer = Answer(self, rows := rows_for(self.features, x), neutral, row_numbers)
-        informative = answer.decided >= 0
-        estimate = estimate_prevalence(answer.log_likelihood[informative].T, self.moments.counts)
-        warnings = []
-        if self.held_out_distances is not None or self.pipeline.geometry.covariances.has_plain_form:
-            some = Answer(self, rows[:: 1 + rows.shape[0] // DRIFT_ROWS], neutral, None)
-            warnings += atypical_rows(some.typicality.T)
-        if self.validation:
-            held = self.validation.held_out
-            confusion = confusion_of(held, decisions(held, neutral)[1])
-            sizes = np.bincount(held.codes, minlength=len(confusion)).astype(float)
-            warnings += disagreeing_count(
-                estimate.shares, answer.decided[informative], confusion, sizes
-            )
-        return replace(estimate, warnings=warnings)
+        """The class shares of unlabelled rows, from the features that are as in training."""
+        return prevalence_of(self, rows_for(self.features, x), row_numbers)
 
     def with_defaults(self, /, **options: Any) -> Model:
         """The same model, with other default `DecisionOptions`, and validated under those."""
@@ -128,10 +131,14 @@ class Model:
             self, rule=rule, validation=self.validation and self.validation.restated(rule)
         )
 
+    def widened(self, data: Dataset, positions: Ints) -> tuple[Extent | None, Inputs | None]:
+        """`extent` and `own_inputs` with more rows, among whose classes ours are at `positions`."""
+        inputs = self.own_inputs and self.own_inputs.updated(data, positions, self.moments.counts)
+        return self.extent and self.extent.merge(Extent.of(data)), inputs
+
     def rehearse(self) -> None:
         """Score one row under the default options, so that a model that cannot is refused."""
-        moments, steps = self.moments, self.pipeline.steps
-        row = np.ones(len(self.features)) if steps else moments.origin + moments.centre
+        row = self.inputs.mean if self.inputs else np.ones(len(self.features))
         self.predict(row[None], **({"priors": None} if self.rule.estimates_priors else {}))
 
     def card(self) -> Card:
@@ -143,6 +150,7 @@ class Model:
             "features": self.features,
             "class_counts": dict(zip(self.classes, whole(self.moments.counts), strict=True)),
             "priors": dict(zip(self.classes, self.rule.priors[:, 0], strict=True)),
+            "holds_rows": self.holds_rows,
             "temperature": pipeline.temperature,
             **pipeline.head.card(),
             "options": self.options | self.rule.as_defaults(),
@@ -157,6 +165,11 @@ class Model:
         return (
             f"<Model {self.method}: classes {listed(self.classes)}; {len(self.features)} features>"
         )
+
+
+def evaluation(answer: Answer, scores: Scores) -> Evaluation:
+    found = metrics(scores, answer.rule, answer.decided, safe_log(np.atleast_2d(answer.priors).T))
+    return {**found, "warnings": plain(answer.warnings)}
 
 
 def rows_for(features: Sequence[str], x: Any) -> Rows:

@@ -26,6 +26,7 @@ class ZoneAnswer:
     outputs: tuple[str, ...]
     incomplete: Ints
     warnings: list[Notice]
+    far_rows = np.empty(0, np.intp)  # A published score comes with no ranges.
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +40,7 @@ class PublishedScore:
     """The zones, from the lowest scores up."""
     axes = ("LD1",)
     method = "published"
+    holds_rows = False
     default_outputs = OUTPUTS
 
     @cached_property
@@ -73,7 +75,12 @@ class PublishedScore:
             "intercept": self.intercept,
             "cutoffs": self.cutoffs,
         }
-        card = {"method": self.method, "classes": self.classes, "features": self.features}
+        card = {
+            "method": self.method,
+            "classes": self.classes,
+            "features": self.features,
+            "holds_rows": False,
+        }
         absent = dict.fromkeys(["class_counts", "priors", "validation"])
         return plain(card | absent | {"options": options, "warnings": []})
 

@@ -104,6 +104,7 @@ class ValidationScheme(TypedDict):
     nested: bool
     folds: NotRequired[int]
     test_size: NotRequired[float]
+    groups: NotRequired[int]
 
 
 class Validation(ValidationScheme, Metrics):
@@ -129,6 +130,7 @@ class Card(TypedDict):
     warnings: list[Message]
     validation: Validation | None
     options: dict[str, Any]
+    holds_rows: NotRequired[bool]
     temperature: NotRequired[float]
     solver: NotRequired[Solver]
     candidates: NotRequired[list[dict[str, Any]]]

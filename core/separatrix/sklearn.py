@@ -69,7 +69,7 @@ class DiscriminantAnalysis(
             for name, value in self.get_params().items()
             if name not in ("priors", "options")
         }
-        options = {"validation": "none", **own, **(self.options or {})}
+        options = {"validation": "none", "out_of_range": "score", **own, **(self.options or {})}
         self.model_ = fit(X, y, weights=sample_weight, **options)
         # Text that looks like numbers is ordered by value here, and by code point there.
         self._columns = np.argsort(self.model_.labels, kind="stable")

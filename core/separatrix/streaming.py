@@ -1,18 +1,20 @@
 """A mergeable summary of any number of rows: moments by fold, and a bounded random sample."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from separatrix.data.accumulate import moments_by_part
-from separatrix.data.dataset import Dataset, reweighted
+from separatrix.data.copies import fingerprints
+from separatrix.data.dataset import Dataset, WeightSums, reweighted
 from separatrix.data.folds import Deal, Folds
 from separatrix.data.labels import in_class_order
 from separatrix.data.moments import Moments, class_scatter_is_affordable, merge
 from separatrix.data.reservoir import Draw, Reservoir
 from separatrix.data.sample import Scheme
+from separatrix.data.scatter import DenseScatter
 from separatrix.errors import SeparatrixError, needs_rows
 from separatrix.plan import Plan
 from separatrix.steps.impute import without_gaps
@@ -32,6 +34,8 @@ class Summary:
     dropped: int
     """Rows left out for missing values."""
     scheme: Scheme
+    weights: WeightSums
+    weight_kind: str | None
 
     @classmethod
     def of(cls, data: Dataset, plan: Plan, place: Sequence[int]) -> Self:
@@ -39,23 +43,28 @@ class Summary:
         if plan.row_options:
             raise needs_rows(plan.row_options)
         count, seed, by_class = plan.scheme
-        # One random number gives both the part and the key. A group has the same part anywhere.
+        # One random number gives both the part and the key. A group, or the copies
+        # of a row, must have the same part anywhere.
         numbers = np.random.default_rng([seed, *place]).random(len(data)) * count
         part = numbers.astype(np.intp)
         keys = numbers - part
-        draw = Draw(
-            data, keys, part if data.groups is None else (data.groups % count).astype(np.intp)
-        )
+        judged = plan.is_tuned or plan.validation != "none" or plan.options.calibration == "on"
+        if data.groups is not None:
+            part = (data.groups % count).astype(np.intp)
+        elif judged and _are_mostly_distinct(data):
+            part = ((fingerprints(data.x) >> 32) % count).astype(np.intp)
+        draw = Draw(data, keys, part)
         moments = moments_by_part(data, draw.part, count, by_class)
         if not all(one.is_finite for one in moments):
             draw = _complete_rows(draw, plan.options.missing)
             moments = (
                 moments_by_part(draw.rows, draw.part, count, by_class) if len(draw.rows) else []
             )
-        judged = plan.is_tuned or plan.validation != "none" or plan.options.calibration == "on"
         limit = max(LEAST_SAMPLE_ROWS, judged * SAMPLE_CELLS // len(data.features))
         sample = Reservoir(limit, (draw,), {})
-        return cls(data.classes, tuple(moments), sample, len(data) - len(draw.rows), plan.scheme)
+        weights = WeightSums() if data.weights is None else WeightSums.of(draw.rows.frequencies)
+        dropped, kind = len(data) - len(draw.rows), plan.options.weight_kind
+        return cls(data.classes, tuple(moments), sample, dropped, plan.scheme, weights, kind)
 
     def merge(self, other: Self) -> Self:
         """Both together. Their classes may differ; their features must not."""
@@ -65,7 +74,10 @@ class Summary:
         classes = tuple(in_class_order({*self.classes, *other.classes}))
         pairs = zip(self._moments_for(classes), other._moments_for(classes), strict=True)
         sample = self.sample.merge(other.sample, classes)
-        return type(self)(classes, tuple(map(merge, pairs)), sample, dropped, self.scheme)
+        moments, weights = tuple(map(merge, pairs)), self.weights.merge(other.weights)
+        return replace(
+            self, classes=classes, moments=moments, sample=sample, dropped=dropped, weights=weights
+        )
 
     def trimmed(self) -> Self:
         """As small as it can be, to be sent to another machine."""
@@ -77,9 +89,14 @@ class Summary:
             raise SeparatrixError("empty_table", "Every row has a missing value, so none is left.")
         classes = self.classes if classes is None else tuple(classes)
         moments, ((rows, _, part),) = self._moments_for(classes), self.sample.trimmed(classes).draws
+        if scale := self.weights.scale(self.weight_kind, len(classes)):
+            moments = tuple(_scaled(one, scale) for one in moments)
         totals = np.sum([one.counts for one in moments], axis=0)
         rows = replace(
-            rows, weights=reweighted(rows.codes, rows.frequencies, totals), is_sample=True
+            rows,
+            weights=reweighted(rows.codes, rows.frequencies, totals),
+            is_sample=True,
+            is_relative=bool(scale),
         )
         return Folds(
             Deal(rows, part, self.scheme, moments),
@@ -98,6 +115,18 @@ class Summary:
         position = {name: k for k, name in enumerate(classes)}
         positions = np.array([position[name] for name in self.classes])
         return tuple(one.recoded(positions, len(classes)) for one in moments)
+
+
+def _are_mostly_distinct(data: Dataset) -> bool:
+    """Rows of a few yes/no columns repeat by chance, and must be dealt by chance."""
+    some = fingerprints(data.x[:: 1 + len(data) // 1000])
+    return len(np.unique(some)) >= min(len(some) / 5, 100)
+
+
+def _scaled(moments: Moments, scale: float) -> Moments:
+    pooled, by_class = astuple(moments.scatter.dense(moments.has_class_scatter))
+    scatter = DenseScatter(pooled * scale, None if by_class is None else by_class * scale)
+    return replace(moments, counts=moments.counts * scale, scatter=scatter)
 
 
 def _complete_rows(draw: Draw, missing: str) -> Draw:

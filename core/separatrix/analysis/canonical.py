@@ -37,8 +37,10 @@ def canonical(study: Study) -> results.Canonical:
             * np.sqrt(variances / study.covariances.pooled_divisor),
             "structure": pulled / np.sqrt(variances * (scaling * pulled).sum(axis=0)),
         }
-        study.require_full_rank()
-        return found | {"root_tests": [_root_test(study, first) for first in range(len(values))]}
+        study.tested.require_full_rank()
+        return found | {
+            "root_tests": [_root_test(study.tested, first) for first in range(len(values))]
+        }
     except NotApplicableError as error:
         return found | {"root_tests": {"error": str(error)}}
 

@@ -24,10 +24,10 @@ def analyse(model: Model, **options: Any) -> results.Analysis:
         "classification_functions": lambda s: description.classification_functions(s, rule),
         "two_class": lambda s: description.two_class(s, rule),
         "canonical": canonical.canonical,
-        "manova": significance.manova,
-        "univariate": significance.univariate,
+        "manova": lambda s: significance.manova(s.tested),
+        "univariate": lambda s: significance.univariate(s.tested),
         "stepwise": significance.stepwise,
-        "box_m": assumptions.box_m,
+        "box_m": lambda s: assumptions.box_m(s.tested),
         "mardia": assumptions.mardia,
         "vif": assumptions.vif,
         "collinearity": assumptions.collinearity,
@@ -101,6 +101,7 @@ def _caveats(study: Study, rule: Rule) -> list[str]:
     options, own = study.model.options, study.model.pipeline.geometry.method
     plain_form = study.lda.method.shrinkage == 0
     held = study.model.validation and study.model.validation.held_out
+    is_imputed = any(notice.code == "imputed" for notice in study.model.warnings)
     caveats = (
         (
             plain_form and own.shrinkage,
@@ -128,7 +129,12 @@ def _caveats(study: Study, rule: Rule) -> list[str]:
         ),
         (options["pca_components"], "Every figure describes the principal components."),
         (
-            any(notice.code == "imputed" for notice in study.model.warnings),
+            "independent" in (study.model.diagnostics or {}),
+            "The tests count each subject, or each row with its copies, once, and any gaps are "
+            "filled without regard to class. They may thus differ from the descriptive tables.",
+        ),
+        (
+            is_imputed and "independent" not in (study.model.diagnostics or {}),
             "Imputed values are treated as observed, so p-values are somewhat too small.",
         ),
         (

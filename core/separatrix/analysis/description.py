@@ -76,6 +76,7 @@ def two_class(study: Study, rule: Rule) -> results.TwoClass:
         "is_model_rule": study.is_the_model,
     }
     try:
+        study = study.tested
         study.require_full_rank()
     except NotApplicableError as error:
         return found | {"hotelling": {"error": str(error)}}

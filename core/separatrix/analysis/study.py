@@ -6,8 +6,11 @@ from typing import Any
 import numpy as np
 
 from separatrix.data.arrays import Floats
+from separatrix.data.moments import Moments
+from separatrix.data.reader import Reader
 from separatrix.data.scatter import DenseScatter
 from separatrix.decision.rule import Rule
+from separatrix.errors import SeparatrixError
 from separatrix.methods.gaussian.method import reference_lda
 from separatrix.model import Model
 
@@ -17,14 +20,27 @@ class NotApplicableError(Exception):
 
 
 class Study:
-    def __init__(self, model: Model) -> None:
-        self.model, self.moments = model, model.moments
+    def __init__(self, model: Model, moments: Moments | None = None) -> None:
+        self.model, self.moments = model, moments or model.moments
         self.classes, self.features = model.classes, model.pipeline.head_features
         self.is_opaque, self.geometry = model.pipeline.is_opaque, model.pipeline.geometry
-        self.lda = reference_lda(model.moments, self.geometry, shrunk=self.is_opaque)
+        self.lda = reference_lda(self.moments, self.geometry, shrunk=self.is_opaque)
         self.covariances, self.axes = self.lda.covariances, self.lda.axes
         self.kept = self.covariances.kept
-        self.between_df, self.within_df = len(self.classes) - 1, model.moments.within_df
+        self.between_df, self.within_df = len(self.classes) - 1, self.moments.within_df
+
+    @cached_property
+    def tested(self) -> Study:
+        """The study that tests of significance rest on. It differs after imputation or grouping."""
+        state = (self.model.diagnostics or {}).get("independent")
+        if state is None or self.moments is not self.model.moments:
+            return self
+        try:
+            return Study(
+                self.model, Moments.restore(Reader(state, trusted=True), *self.means.shape)
+            )
+        except SeparatrixError:
+            raise NotApplicableError("There are too few groups to test anything.") from None
 
     @cached_property
     def means(self) -> Floats:
@@ -50,7 +66,8 @@ class Study:
         """Of two classes: the log-likelihood ratio above which the rule decides the first."""
         odds: float = 1
         if rule.costs is not None:
-            regrets = (rule.costs[:, ::-1] - rule.costs).diagonal()
+            true = np.arange(2)
+            regrets = rule.costs.of(true, 1 - true) - rule.costs.of(true, true)
             odds = regrets[1] / regrets[0] if (regrets > 0).all() else np.nan
         elif rule.threshold is not None:
             k, posterior = rule.threshold

@@ -1,8 +1,9 @@
 """Labelled rows, checked once, and stratified samples of them."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,6 +29,12 @@ class Dataset:
     """Columns with one value are the dummies of one category."""
     is_sample: bool = False
     """Whether the weights stand for rows that were left out, rather than for repeats."""
+    is_relative: bool = False
+    """Whether each row is one observation, whatever its weight."""
+    groups_are_copies: bool = False
+    """Whether the groups were found rather than given."""
+    indicators: frozenset[str] = frozenset()
+    """The features that were sent as zeros and ones. A rare 1 among them is no outlier."""
 
     @classmethod
     def checked(
@@ -73,7 +80,7 @@ class Dataset:
             raise SeparatrixError(
                 "invalid_weights",
                 f"The weight is negative, missing or absurd in row {listed(data.numbers[bad])}. "
-                "Weights are frequencies: give each row a count of 0 or more.",
+                "Give each row a weight from 0 to 1e15.",
             )
         return data if data.weights.all() else data.take(data.weights.nonzero()[0])
 
@@ -115,6 +122,21 @@ class Dataset:
     def counts(self) -> Floats:
         return np.bincount(self.codes, self.weights, len(self.classes)).astype(np.float64)
 
+    @property
+    def unit_weights(self) -> Floats:
+        """The weight of one observation of each row: all that leaving it out takes away."""
+        return self.frequencies if self.is_relative else self.frequencies.clip(max=1)
+
+    def with_weight_kind(self, kind: str | None) -> Self:
+        """Relative weights are scaled to add up to Kish's effective number of rows."""
+        if self.weights is None or self.is_sample:
+            return self
+        sums = WeightSums.of(self.weights)
+        if (scale := sums.scale(kind, len(self.classes))) is None:
+            return self
+        weights = None if self.weights.min() == self.weights.max() else self.weights * scale
+        return replace(self, weights=weights, is_relative=True)
+
     def refuse_unusable(self) -> None:
         """Refuse values that are infinite or whose squares would be, and gaps in sparse rows."""
         if is_sparse(self.x):
@@ -152,6 +174,55 @@ class Dataset:
             return self
         rows, weights = stratified_sample(self.codes, self.frequencies, limit, seed)
         return replace(self.take(rows), weights=weights, is_sample=True)
+
+
+class WeightSums(NamedTuple):
+    """All that it takes to tell what some weights mean. They merge by addition."""
+
+    rows: int = 0
+    fractional: int = 0
+    total: float = 0
+    norm: float = 0
+    """The root of the sum of squares, which tiny weights would underflow."""
+
+    @classmethod
+    def of(cls, weights: Floats) -> Self:
+        fractional = int(np.count_nonzero(weights % 1))
+        top = float(weights.max(initial=1e-300))
+        return cls(
+            len(weights),
+            fractional,
+            float(weights.sum()),
+            top * float(np.linalg.norm(weights / top)),
+        )
+
+    def merge(self, other: WeightSums) -> WeightSums:
+        rows, fractional = self.rows + other.rows, self.fractional + other.fractional
+        return WeightSums(
+            rows, fractional, self.total + other.total, math.hypot(self.norm, other.norm)
+        )
+
+    def scale(self, kind: str | None, class_count: int) -> float | None:
+        """What turns relative weights into effective rows; None for frequencies."""
+        if (
+            not self.rows
+            or (kind or ("relative" if self.fractional else "frequency")) == "frequency"
+        ):
+            return None
+        # However few rows hold the weight, some spread within classes must be left to measure.
+        return max((self.total / self.norm) ** 2, min(self.rows, class_count + 1)) / self.total
+
+
+def kish_sizes(
+    weights: Floats, codes: Ints, class_count: int, groups: Ints | None = None
+) -> Floats:
+    """Kish's effective number (K,) of rows, or of groups, in each class."""
+    if groups is not None:
+        unit = np.unique(groups, return_inverse=True)[1]
+        cells, cell = np.unique(unit * class_count + codes, return_inverse=True)
+        weights, codes = np.bincount(cell, weights), cells % class_count
+    totals, squares = (np.bincount(codes, w, class_count) for w in (weights, weights**2))
+    return totals**2 / squares.clip(min=1e-300)
 
 
 def numbered(prefix: str, count: int) -> tuple[str, ...]:

@@ -20,16 +20,22 @@ class Prevalence:
     """(K, 2), at 95%."""
     rows: int
     warnings: list[Notice]
+    shifted: tuple[str, ...] = ()
+    """The features that were left out, since their means fit no mixture of the classes."""
 
 
-def estimate_prevalence(log_likelihoods: Floats, training_counts: Floats) -> Prevalence:
-    """From (K, n) log-likelihoods. The interval allows for the error of the training sample too."""
-    class_count, count = log_likelihoods.shape
+def require_batch(count: int, class_count: int) -> None:
     if count < (least := max(LEAST_ROWS, 2 * class_count)):
         raise SeparatrixError(
             "batch_too_small",
             f"{count} rows are too few to estimate prevalence. Send {least}, or give priors.",
         )
+
+
+def estimate_prevalence(log_likelihoods: Floats, training_counts: Floats) -> Prevalence:
+    """From (K, n) log-likelihoods. The interval allows for the error of the training sample too."""
+    class_count, count = log_likelihoods.shape
+    require_batch(count, class_count)
     likelihoods = softmax(log_likelihoods).clip(min=1e-200)
     shares = _maximise(likelihoods)
 
@@ -42,10 +48,10 @@ def estimate_prevalence(log_likelihoods: Floats, training_counts: Floats) -> Pre
     row_weights = (caution / (count * shares).clip(min=1e-300)) @ posterior
     noise = (slopes * (row_weights + 1 / count**2)) @ slopes.T
     noise -= (class_slopes.T * caution) @ class_slopes
-    # Shares sum to 1, so only changes that sum to 0 are possible.
+    # Shares sum to 1, so only changes that sum to 0 are possible. Adding 1 conditions the others.
     level = np.eye(class_count) - 1 / class_count
     information = level @ (slopes @ slopes.T / count) @ level
-    response = level @ np.linalg.inv(information + 1e-9 * np.eye(class_count)) @ level
+    response = level @ np.linalg.inv(information + 1 + 1e-9 * np.eye(class_count)) @ level
     variances = np.einsum("ij,ij->i", response @ noise, response)
     variances = np.maximum(variances, response.diagonal() / count)
     # The size of a plain count that would be as precise; at a share of 0, the likelihood's slope.

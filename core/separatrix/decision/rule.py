@@ -9,6 +9,7 @@ from separatrix.checks import CHECKS, DECISION_NAMES, refuse_unknown
 from separatrix.data.arrays import Floats, Ints
 from separatrix.data.labels import label_text
 from separatrix.data.plain import is_number
+from separatrix.decision.costs import Costs
 from separatrix.decision.priors import by_position, resolve_priors
 from separatrix.errors import SeparatrixError, listed
 from separatrix.options import Output
@@ -28,10 +29,10 @@ class Rule:
         """The options in force, as they were given."""
         self._set_priors(shares)
         self.estimates_priors = False
-        self.costs: Floats | None = None
-        """(K, K), true by decided."""
+        self.costs: Costs | None = None
         self.threshold: tuple[int, float] | None = None
         self.min_posterior = self.min_typicality = 0.0
+        self.abstains_out_of_range = True
         self.outputs: tuple[str, ...] = DEFAULT_OUTPUTS
         self.extra_outputs: list[str] = []
         self._recent: dict[tuple[Any, ...], Rule] = {}
@@ -101,7 +102,7 @@ class Rule:
         return decided
 
     def expected_costs(self, posterior: Floats) -> Floats:
-        return 1 - posterior if self.costs is None else self.costs.T @ posterior
+        return 1 - posterior if self.costs is None else self.costs.expected(posterior)
 
     def _set(self, name: str, value: Any) -> None:
         if name == "priors":
@@ -114,12 +115,14 @@ class Rule:
         elif name == "outputs":
             self.outputs = DEFAULT_OUTPUTS if value is None else checked_outputs(value)
             self.extra_outputs = [name for name in self.outputs if name not in DEFAULT_OUTPUTS]
+        elif name == "out_of_range":
+            self.abstains_out_of_range = value is None or CHECKS[name](value) == "abstain"
         elif name in ("min_posterior", "min_typicality"):
             setattr(self, name, 0.0 if value is None else CHECKS[name](value))
         elif value is None:
             setattr(self, name, None)
         else:
-            self.costs = self._costs(value) if name == "costs" else None
+            self.costs = Costs(value, self.positions) if name == "costs" else None
             self.threshold = self._threshold(value) if name == "threshold" else None
             self.options.pop("threshold" if name == "costs" else "costs", None)
         if value is None:
@@ -133,17 +136,6 @@ class Rule:
         """(K, 1), or (K, n) by row."""
         self.log_priors = safe_log(priors)
         priors.setflags(write=False)  # Answers share them.
-
-    def _costs(self, given: Any) -> Floats:
-        costs = 1 - np.eye(len(self.classes))
-        for true, row in by_position(given, self.positions, "costs").items():
-            for decided, cost in by_position(row, self.positions, "costs").items():
-                if not (is_number(cost) and abs(cost) < 1e100):
-                    raise SeparatrixError(
-                        "invalid_costs", f"A cost must be a finite number, not {listed([cost])}."
-                    )
-                costs[true, decided] = cost
-        return costs
 
     def _threshold(self, given: Any) -> tuple[int, float]:
         if len(self.classes) != 2:

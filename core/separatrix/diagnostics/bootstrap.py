@@ -51,6 +51,11 @@ def _resampled(data: Dataset, members: list[Ints], count: int, rng: np.random.Ge
     weights = np.empty((count, len(data)))
     for rows in members:
         own = data.frequencies[rows]
+        if data.is_relative:
+            weights[:, rows] = own * rng.multinomial(
+                len(own), np.full(len(own), 1 / len(own)), size=count
+            )
+            continue
         weights[:, rows] = rng.multinomial(max(1, round(own.sum())), own / own.sum(), size=count)
     return weights
 

@@ -9,6 +9,7 @@ from separatrix.data.arrays import Ints, dense, grouped, is_sparse
 from separatrix.data.dataset import Dataset
 from separatrix.data.sample import Sample
 from separatrix.diagnostics.bootstrap import bootstrap
+from separatrix.diagnostics.independent import independent_rows
 from separatrix.diagnostics.mardia import affordable_rows, mardia
 from separatrix.errors import Notice
 from separatrix.fitting import Fitted
@@ -17,23 +18,28 @@ from separatrix.methods.gaussian.method import reference_lda
 from separatrix.pipeline import Pipeline
 from separatrix.plan import Plan
 from separatrix.recipe import replay
-from separatrix.steps.outliers import OutlierScreen
+from separatrix.steps.outliers import find_outliers
 from separatrix.steps.pca import Projection
 
 PLOT_ROWS = 1_500
 PCA_SIDE = 2_000
 
 
-def diagnose(plan: Plan, fitted: Fitted) -> tuple[dict[str, Any] | None, list[Notice]]:
+def diagnose(
+    given: Dataset, plan: Plan, fitted: Fitted
+) -> tuple[dict[str, Any] | None, list[Notice]]:
     """Plain data and arrays, under the keys that apply."""
     options, pipeline, is_validated = plan.options, fitted.pipeline, plan.validation != "none"
     sample, found, notices = fitted.prepared.sample.observed, {**fitted.prepared.diagnostics}, []
     rows = sample.readable.rows
     wants_flags = options.outliers == "flag" or (not options.outliers and is_validated)
     if wants_flags and not pipeline.is_opaque:
-        screen = OutlierScreen(pipeline.moments, float(options.method != "qda"))
-        if (screening := screen.screen(rows)) is not None:
+        screening = find_outliers(rows, pipeline.moments, by_class=options.method == "qda")
+        if screening is not None:
             found["outliers"], notices = screening.summary(rows), screening.notices(rows, "flag")
+    independent = None if pipeline.is_opaque else independent_rows(given, fitted, options.seed)
+    if independent is not None and not is_sparse(rows.x):
+        found["independent"] = moments_of(independent).state()
     if options.bootstrap or is_validated:
         lda = reference_lda(pipeline.moments, pipeline.geometry, pipeline.is_opaque)
     if options.bootstrap:
@@ -41,7 +47,7 @@ def diagnose(plan: Plan, fitted: Fitted) -> tuple[dict[str, Any] | None, list[No
     if is_validated:
         found["points"] = _points(sample, pipeline, lda)
         if not pipeline.is_opaque and lda.covariances.has_plain_form:
-            found["mardia"] = _mardia(rows, lda.covariances.kept, options.seed)
+            found["mardia"] = _mardia(independent or rows, lda.covariances.kept, options.seed)
     return found or None, notices
 
 

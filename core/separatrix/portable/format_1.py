@@ -17,6 +17,7 @@ def from_format_1(old: Reader) -> Reader:
         "labels": {"type": "object", "values": old.document.get("classes")},
         "steps": [_step(step) for step in old.children("steps")],
         "head": head,
+        "extent": _extent_of_landmarks(old),
     }
     return Reader({**old.document, **changes}, trusted=old.trusted)
 
@@ -24,3 +25,16 @@ def from_format_1(old: Reader) -> Reader:
 def _step(old: Reader) -> State:
     variant = old.document.get("kind")
     return {**old.document, "kind": old.text("step"), "function": variant, "kernel": variant}
+
+
+def _extent_of_landmarks(old: Reader) -> State | None:
+    """A kernel's moments say nothing of the features' ranges, but its landmarks do."""
+    *before, last = old.children("steps") or [Reader({})]
+    if last.document.get("step") != "kernel" or any(
+        step.document.get("kind") != "standardize" for step in before
+    ):
+        return None
+    rows = last.array("landmarks", None, width := len(old.names("features")))
+    for step in before:
+        rows = rows * step.array("scale", width) + step.array("centre", width)
+    return {"least": rows.min(axis=0), "greatest": rows.max(axis=0), "indicators": []}

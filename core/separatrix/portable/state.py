@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from separatrix.checks import split_options
+from separatrix.data.inputs import Extent, Inputs
 from separatrix.data.labels import labels_state, restore_labels
 from separatrix.data.moments import Moments
 from separatrix.data.plain import plain, read_only
@@ -41,6 +42,8 @@ def to_state(model: Model | PublishedScore) -> dict[str, Any]:
         "defaults": model.rule.as_defaults(),
         "steps": [step.state() for step in pipeline.steps],
         "moments": model.moments.state(),
+        "extent": model.extent and model.extent.state(),
+        "inputs": model.own_inputs and model.own_inputs.state(),
         "head": pipeline.head.state(),
         "temperature": pipeline.temperature,
         "held_out_distances": model.held_out_distances,
@@ -129,6 +132,10 @@ def _restore(state: Reader) -> Model:
             Notice(line.text("code"), line.text("message")) for line in state.children("warnings")
         ),
         distances,
+        extent=Extent.restore(state.child("extent"), len(features)) if "extent" in state else None,
+        own_inputs=Inputs.restore(state.child("inputs"), len(classes), len(features))
+        if "inputs" in state
+        else None,
     ).with_defaults(**state.child("defaults").document)
 
 

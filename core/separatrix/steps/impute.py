@@ -53,12 +53,43 @@ def without_gaps(
         return data.take(np.flatnonzero(~gappy)), [Notice("rows_dropped", message)]
     rng = np.random.default_rng(seed)
     filled = _class_means(data, missing, known)
+    if known is None and (scarce := _scarce(missing, len(data.classes))).any():
+        _draw_alone(data, filled, missing & scarce, rng)
+        data = replace(data, x=np.where(scarce, filled, data.x))
     if how == "knn" and known is None:
         _by_neighbours(data, filled, gappy, rng)
     else:
-        _by_chained_equations(data, filled, missing, known, rng)
+        _by_chained_equations(data, filled, np.isnan(data.x), known, rng)
     message = f"Imputed {missing.sum():,} missing values in {columns} (missing={how})."
     return replace(data, x=filled), [Notice("imputed", message)]
+
+
+def _scarce(missing: Mask, class_count: int) -> Mask:
+    """Columns that are mostly empty, with too few values to be regressed on the others."""
+    given = len(missing) - missing.sum(axis=0)
+    return (given < len(missing) / 2) & (given < 5 * (missing.shape[1] + class_count))
+
+
+def _draw_alone(data: Dataset, filled: Floats, missing: Mask, rng: np.random.Generator) -> None:
+    """Draw about the class means, shrunk together as far as chance could explain their spread."""
+    for j in np.flatnonzero(missing.any(axis=0) & ~missing.all(axis=0)):
+        gaps = missing[:, j]
+        values, codes = filled[~gaps, j], data.codes[~gaps]
+        centre, sizes = (
+            values[0] + (values - values[0]).mean(),
+            np.bincount(codes, minlength=len(data.classes)),
+        )
+        effects = np.bincount(codes, values - centre, len(sizes)) / sizes.clip(min=1)
+        classes, between = np.count_nonzero(sizes), sizes @ effects**2
+        total = np.square(values - centre).sum()
+        within = (total - between) / (len(values) - classes) if len(values) > classes else np.inf
+        effects *= max(0, 1 - 2 * classes * within / between) if between else 0
+        spread = np.sqrt(
+            np.square(values - centre - effects[codes]).sum() / max(1, len(values) - 1)
+        )
+        filled[gaps, j] = (
+            centre + effects[data.codes[gaps]] + spread * rng.standard_normal(gaps.sum())
+        )
 
 
 def _class_means(data: Dataset, missing: Mask, known: Moments | None) -> Floats:
@@ -87,7 +118,8 @@ def _by_chained_equations(
     One precision matrix holds every regression. The draws include the residual noise, since bare
     predictions would shrink the variance within classes and make the model overconfident.
     """
-    is_gappy = missing.any(axis=1)
+    if not (is_gappy := missing.any(axis=1)).any():
+        return
     settled = [known] if known else []
     if not is_gappy.all():
         settled.append(moments_of(data.take(np.flatnonzero(~is_gappy))))

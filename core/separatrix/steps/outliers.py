@@ -1,11 +1,12 @@
-"""Rows whose Mahalanobis distance from their own class has a chi-square tail below 0.001."""
+"""Rows whose Mahalanobis distance from their own class has a tail probability below 0.001."""
 
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-lazy from scipy.special import chdtri
+lazy from scipy.special import betainc, chdtri
 
 from separatrix.covariance.estimates import Covariances
 from separatrix.data.accumulate import moments_of
@@ -23,6 +24,8 @@ from separatrix.protocols import Prepared, Step, StepSpec
 LEVEL = 0.001
 QUANTILES = 200
 LISTED = 100
+EXACT_ROWS = 500
+"""With more rows than this for each feature, leaving one out changes nothing."""
 
 
 @dataclass(frozen=True)
@@ -43,10 +46,11 @@ class Outliers(StepSpec):
         """`known` sums up earlier rows, which inform it too."""
         data = sample.rows
         moments = moments_of(data, self.by_class)
+        moments = merge([known, moments]) if known else moments
         screen = OutlierScreen(
-            merge([known, moments]) if known else moments, float(not self.by_class)
+            moments, float(not self.by_class), measurements(data.features, data.indicators)
         )
-        if (found := screen.screen(data)) is None:
+        if (found := screen.screen(data, leave_out=self.action == "drop")) is None:
             message = f"{self.option} was skipped: it needs more rows than features."
             return Prepared(sample, notices=(Notice("outliers_skipped", message),))
         told = tuple(found.notices(data, self.action)), {"outliers": found.summary(data)}
@@ -62,7 +66,8 @@ class Outliers(StepSpec):
     @classmethod
     def restore(cls, state: Reader, width: int) -> Step:
         moments = Moments.restore(state.child("moments"), None, width)
-        return OutlierScreen(moments, state.number("pooling", 0, 1))
+        columns = state.positions("columns", width) if "columns" in state else np.arange(width)
+        return OutlierScreen(moments, state.number("pooling", 0, 1), columns)
 
 
 class Screening(NamedTuple):
@@ -117,37 +122,58 @@ class OutlierScreen(Step):
 
     moments: Moments
     pooling: float
+    columns: Ints
+    """The measurements, on which alone a row is judged."""
     hides_outliers = True
 
     @cached_property
     def head(self) -> GaussianHead | None:
         """None where rows are too few to tell an outlier from any other."""
-        covariances = Covariances(self.moments.without_empty_classes())
-        return Gaussian(self.pooling).estimate(covariances) if covariances.has_plain_form else None
+        moments = self.moments.without_empty_classes()
+        if not moments.scatter.diagonal()[self.columns].any():
+            return None
+        if len(self.columns) < len(moments.origin):
+            moments = moments.select(self.columns)
+        if not (covariances := Covariances(moments)).has_plain_form:
+            return None
+        return Gaussian(self.pooling).estimate(covariances)
 
     def state(self) -> State:
-        return {"kind": "winsorize", "moments": self.moments.state(), "pooling": self.pooling}
+        own = {"moments": self.moments.state(), "pooling": self.pooling, "columns": self.columns}
+        return {"kind": "winsorize"} | own
 
     @cached_property
     def limit(self) -> float:
         return float(chdtri(len(self.head.covariances.kept), LEVEL)) if self.head else np.inf
 
-    def screen(self, data: Dataset) -> Screening | None:
-        if self.head is None:
+    def screen(self, data: Dataset, leave_out: bool) -> Screening | None:
+        if (head := self.head) is None:
             return None
-        head, distances = self.head, np.zeros(len(data))
-        members = grouped(data.codes, len(data.classes))
+        distances, members = np.zeros(len(data)), grouped(data.codes, len(data.classes))
         for k, code in enumerate(self.moments.present):
             for span in blocks(len(members[code]), len(data.features), least=1024):
                 rows = members[code][span]
-                offsets = dense(data.x[rows]) - (head.moments.origin + head.moments.means[k])
+                offsets = self._measured(dense(data.x[rows])) - (
+                    head.moments.origin + head.moments.means[k]
+                )
                 distances[rows] = head.covariance_of(k).distances(offsets)
-        return Screening(distances, self.limit, len(self.head.covariances.kept))
+            if leave_out:
+                own = members[code]
+                distances[own] = _left_out(head, k, distances[own], data.unit_weights[own])
+        return Screening(distances, self.limit, len(head.covariances.kept))
+
+    def _measured(self, x: Floats) -> Floats:
+        return x if len(self.columns) == x.shape[1] else x[:, self.columns]
 
     def pulled_in(self, x: Floats, means: Floats, distances: Floats) -> Floats:
         """Move each row that is past the limit straight toward its mean, until it is at it."""
-        kept = np.sqrt(self.limit / distances.clip(min=self.limit))[:, None]
+        kept = np.ones(x.shape)
+        kept[:, self.columns] = np.sqrt(self.limit / distances.clip(min=self.limit))[:, None]
         return np.where(kept < 1, means + kept * (x - means), x)
+
+    @property
+    def holds_rows(self) -> bool:
+        return self.moments.holds_rows
 
     @property
     def width(self) -> int:
@@ -157,7 +183,31 @@ class OutlierScreen(Step):
         """A row to be scored has no class yet, so it moves toward the nearest."""
         if self.head is None:
             return x
-        head = self.head
-        distances = head.distances(x)
-        means = head.moments.origin + head.moments.means[distances.argmin(axis=0)]
+        distances = self.head.distances(self._measured(x))
+        means = (
+            self.moments.origin + self.moments.means[self.moments.present][distances.argmin(axis=0)]
+        )
         return self.pulled_in(x, means, distances.min(axis=0))
+
+
+def find_outliers(data: Dataset, moments: Moments, by_class: bool) -> Screening | None:
+    columns = measurements(data.features, data.indicators)
+    return OutlierScreen(moments, float(not by_class), columns).screen(data, leave_out=True)
+
+
+def measurements(features: Sequence[str], indicators: Collection[str]) -> Ints:
+    return np.flatnonzero([name not in indicators for name in features])
+
+
+def _left_out(head: GaussianHead, k: int, distances: Floats, weights: Floats) -> Floats:
+    """Distances from the other rows, since an outlier stretches the covariance to hide itself.
+
+    Each is given as the chi-square value with the same tail, which the beta law makes exact.
+    """
+    count, width = head.moments.counts[k], len(head.covariances.kept)
+    is_own = head.method.pooling == 0 and all(own.code != k for own in head.pooled_further)
+    df = count - 1 if is_own else head.moments.within_df
+    if not width + 0.5 < df < EXACT_ROWS * width or count <= weights.max(initial=0):
+        return distances
+    stretch = (distances * count / (count - weights) / df).clip(max=1)
+    return chdtri(width, betainc((df - width) / 2, width / 2, 1 - stretch).clip(min=1e-300))

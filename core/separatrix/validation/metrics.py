@@ -71,16 +71,18 @@ def metrics(
         margins, by_class(scores.weights * right) / by_class(scores.weights * judged)
     )
     accuracy, chance = margins.hits.sum().clip(max=1), margins.true @ margins.called
-    # A sample that stands for many more rows is only as precise as its own size.
-    sizes = np.ones(len(codes)) if scores.is_sample else scores.weights
-    intervals = intervals_of(margins, rates, by_class(sizes * judged), rule.prevalence is not None)
+    sizes = scores.effective_sizes(right.astype(np.float64), judged)
+    intervals = intervals_of(margins, rates, sizes, rule.prevalence is not None)
 
     posterior, ranking = np.exp(log_posterior), log_posterior
     if log_priors is not None or "priors" in rule.options:  # Priors leave AUC alone.
         ranking = log_softmax(scores.log_likelihoods + np.log(rule.shares)[:, None])
     auc = curves.hand_till(ranking, codes, scores.weights)
     if len(classes) == 2:
-        intervals["auc"] = curves.auc_interval(auc, by_class(sizes))
+        intervals["auc"] = curves.auc_interval(
+            auc,
+            sizes if judged.all() else scores.effective_sizes(posterior[1], np.ones_like(judged)),
+        )
     misses = np.einsum("km,km->m", posterior, posterior) - 2 * posterior[codes, rows] + 1
     means = averages(margins, rates, totals > 0)
     found: Metrics = {
@@ -93,7 +95,8 @@ def metrics(
         "auc": auc,
         "log_loss": -weights @ np.where(weights > 0, log_posterior[codes, rows], 0),
         "brier": weights @ misses / (2 if len(classes) == 2 else 1),
-        "expected_cost": counted @ (~right if rule.costs is None else rule.costs[codes, decided]),
+        "expected_cost": counted
+        @ (~right if rule.costs is None else rule.costs.of(codes, decided)),
         "coverage": coverage.clip(max=1),
         "abstained": whole(scores.weights @ ~judged),
         "confusion": shown_confusion(scores, decided),

@@ -61,6 +61,8 @@ def hold_out(
         progress(done / count)
         if (scored := _refit_and_score(training, test, plan, frozen)) is not None:
             parts.append(Scores.of(scored, test).judgeable())
+    if data.groups is not None and not (scheme == "loo" and data.groups_are_copies):
+        about["groups"] = len(np.unique(data.groups))
     parts = [part for part in parts if len(part.codes)]
     return (Scores.joined(parts) if parts else None), about | {"method": scheme}
 
@@ -83,9 +85,14 @@ def wants_folds(data: Dataset, plan: Plan) -> bool:
 def _by_formula(sample: Sample, fitted: Fitted) -> Floats | None:
     head, data = fitted.pipeline.head, sample.rows
     untouched = fitted.prepared.sample is sample and not fitted.choice.rows
-    if untouched and data.groups is None and not isinstance(sample, Folds):
+    if untouched and _by_row(data) and not isinstance(sample, Folds):
         return head.leave_one_out(data) if isinstance(head, LeavesOneOut) else None
     return None
+
+
+def _by_row(data: Dataset) -> bool:
+    """Leave-one-out stays the textbook's, unless groups were given."""
+    return data.groups is None or data.groups_are_copies
 
 
 def _refit_and_score(
@@ -99,7 +106,7 @@ def _refit_and_score(
 
 def _each_unit(sample: Sample) -> tuple[int, Iterator[Split]]:
     data = sample.rows
-    if data.groups is None:
+    if data.groups is None or _by_row(data):
         return len(data), _each_row(sample, np.arange(len(data)))
     names, unit = np.unique(data.groups, return_inverse=True)
     return len(names), (_apart(sample, rows) for rows in grouped(unit, len(names)))
@@ -109,7 +116,9 @@ def _each_row(sample: Sample, rows: Ints) -> Iterator[Split]:
     data = sample.rows
     for row in rows:
         training, test = _apart(sample, row[None])
-        if data.frequencies[row] > 1:  # Only one of the row's copies is left out.
+        if (
+            data.frequencies[row] > 1 and not data.is_relative
+        ):  # Only one of the row's copies is left out.
             weights = data.frequencies - (np.arange(len(data)) == row)
             training = RowSample(replace(data, weights=weights), sample.scheme)
         yield training, test

@@ -22,8 +22,6 @@ from separatrix_service.tables import (
     match_labels,
 )
 
-LIGHT_BYTES, LIGHT_WORK = 2**16, 2**22
-EXTRA_BY_CLASS = ("log_posterior", "distance", "typicality", "expected_cost")
 DECISION_OPTIONS = tuple(option.name for option in fields(DecisionOptions))
 FIRST = ("method", "members", "target", "warnings", "headline", "classes", "class_counts", "priors")
 LAST = ("validation", "candidates")
@@ -115,25 +113,6 @@ class Version:
             return frozenset()
         used = {self.schema.features[self.schema.blocks[term]] for term in self.model.pipeline.used}
         return frozenset(self.schema.features) - used
-
-    @cached_property
-    def light_bytes(self) -> int:
-        """The largest request that is scored sooner than a thread could take it over."""
-        work = self.model.pipeline.work_per_row if isinstance(self.model, Model) else 1
-        # Each value takes two bytes at least, which bounds the rows without reading them.
-        return min(LIGHT_BYTES, 2 * len(self.schema.features) * LIGHT_WORK // work)
-
-    @cached_property
-    def answer_width(self) -> int:
-        return self.width_of(self.model.default_outputs)
-
-    def width_of(self, outputs: Any) -> int:
-        """Numbers that each row costs. The default outputs are computed even if not asked for."""
-        model, names = self.model, outputs if isinstance(outputs, list | tuple) else [outputs]
-        per_class = 2 + sum(name in names for name in EXTRA_BY_CLASS)
-        if "contributions" in names:
-            per_class += len(model.features) + 1
-        return len(model.classes) * per_class + len(model.axes) + 1
 
     def scoring_hints(self, options: ScoreOptions) -> ColumnHints:
         hints = ColumnHints.of(schema=self.schema, id=options.id)

@@ -201,15 +201,17 @@ class TestOneServer:
 
     @pytest.mark.skipif(sys.platform != "linux", reason="Limits another process's file size.")
     def test_a_full_disk_gives_507_and_harms_nothing(self, server, store):
-        process = psutil.Process(server.process.pid)
-        soft, hard = process.rlimit(resource.RLIMIT_FSIZE)
-        process.rlimit(resource.RLIMIT_FSIZE, (100, hard))
+        processes = [psutil.Process(server.process.pid), *server.children()]
+        soft, hard = processes[0].rlimit(resource.RLIMIT_FSIZE)
+        for process in processes:
+            process.rlimit(resource.RLIMIT_FSIZE, (100, hard))
         try:
             assert train(server.client, 1).json()["status"] == 507
             assert train(server.client, 1, headers=ASYNC).json()["status"] == 507
             assert was_trained_on(server.client, "m", 0)
         finally:
-            process.rlimit(resource.RLIMIT_FSIZE, (soft, hard))
+            for process in [processes[0], *server.children()]:
+                process.rlimit(resource.RLIMIT_FSIZE, (soft, hard))
         eventually(lambda: not list(store.glob(".scratch/*/*")))
         assert train(server.client).json()["version"] == 2
 
@@ -227,7 +229,7 @@ class TestOneServer:
     def test_a_killed_trainer_gives_an_error_not_a_dead_server(self, server, slow_fit):
         with ThreadPoolExecutor(1) as threads:
             training = threads.submit(server.client.post, "/v1/models/m", json=slow_fit)
-            (trainer,) = eventually(server.children)
+            trainer = server.busy_child()
             assert was_trained_on(server.client, "m", 0)
             trainer.kill()
             assert training.result().json()["code"] == "process_died"
@@ -285,7 +287,7 @@ def test_sigterm_lets_requests_and_jobs_finish(tmp_path, workers):
 def test_a_fit_that_outlasts_the_drain_is_told_to_retry(tmp_path, slow_fit):
     with running_server(tmp_path, drain_seconds=0) as server, ThreadPoolExecutor(1) as threads:
         training = threads.submit(server.client.post, "/v1/models/m", json=slow_fit)
-        (trainer,) = eventually(server.children)
+        trainer = server.busy_child()
         server.process.terminate()
         assert (training.result().status_code, server.process.wait(60)) == (503, 0)
         assert has_ended(trainer)

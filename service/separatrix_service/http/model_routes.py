@@ -80,7 +80,7 @@ async def activate(
 ) -> Response:
     """Promote or roll back. Once this answers, every worker serves that version."""
     body: Any = await receive_body(request.receive)
-    match decode_json(body, settings):
+    match len(body) <= 1024 and decode_json(body, settings):  # This runs on the event loop.
         case {"version": int(number), **rest} if (
             not rest and number is not True and 0 < number < 10**9
         ):

@@ -28,8 +28,10 @@ class Backend(Hashable, Protocol):
 
     def get(self, key: str) -> Blob | None: ...
 
-    def put(self, key: str, content: bytes, replacing: Hashable = ANYTHING) -> None:
-        """Write whole and durably; if `replacing` is given, only while it is the key's stamp."""
+    def put(
+        self, key: str, content: bytes, replacing: Hashable = ANYTHING, durable: bool = True
+    ) -> None:
+        """Write whole; if `replacing` is given, only while it is the key's stamp."""
 
     def move(self, key: str, to: str) -> None:
         """Rename within a folder, which works on a full disk."""

@@ -59,7 +59,9 @@ class Bucket:
             return Blob(found.bytes().to_bytes(), stamp)
         return None
 
-    def put(self, key: str, content: bytes, replacing: Hashable = ANYTHING) -> None:
+    def put(
+        self, key: str, content: bytes, replacing: Hashable = ANYTHING, durable: bool = True
+    ) -> None:
         client = self._uploader if len(content) > _LARGE_BYTES else self._client
         mode: Any = "create" if replacing is None else {"e_tag": replacing}
         mode = "overwrite" if replacing is ANYTHING else mode

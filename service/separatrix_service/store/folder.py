@@ -32,14 +32,17 @@ class Folder:
             return Blob((self._root / key).read_bytes(), stamp)
         return None
 
-    def put(self, key: str, content: bytes, replacing: Hashable = ANYTHING) -> None:
+    def put(
+        self, key: str, content: bytes, replacing: Hashable = ANYTHING, durable: bool = True
+    ) -> None:
         path = self._root / key
         with self.hold(f"{path.parent.name}/.lock"), ExitStack() as cleanup:
             if replacing not in (ANYTHING, self.stamp(key)):
                 raise ChangedError.of(key)
             cleanup.callback((draft := path.with_name(".draft")).unlink, missing_ok=True)
             draft.write_bytes(content)
-            sync(draft)
+            if durable:
+                sync(draft)
             # Inodes are reused and clocks are coarse: only a later time lets `stamp` tell.
             with suppress(FileNotFoundError):
                 previous = path.stat().st_mtime_ns
@@ -47,7 +50,8 @@ class Folder:
                     if draft.stat().st_mtime_ns <= previous:
                         os.utime(draft, ns=(previous + step, previous + step))
             draft.replace(path)
-            sync(path.parent)
+            if durable:
+                sync(path.parent)
 
     def move(self, key: str, to: str) -> None:
         sync((self._root / key).replace(self._root / to).parent)

@@ -96,13 +96,11 @@ class History:
     def add(self, state: State, payload: bytes, card: bytes) -> None:
         """Write the files of the latest version in `state`, over no others, and commit it."""
         number, written = state.counter, []
+        contents = {PENDING: uuid.uuid4().bytes, PAYLOAD: payload, CARD: card}
         try:
-            for part, content in {
-                PENDING: uuid.uuid4().bytes,
-                PAYLOAD: payload,
-                CARD: card,
-            }.items():
-                self.backend.put(key := self.key(f"v{number}.{part}"), content, replacing=None)
+            for part, content in contents.items():
+                key = self.key(f"v{number}.{part}")
+                self.backend.put(key, content, replacing=None, durable=part != PENDING)
                 written.append(key)
             self.save(state)
         except ChangedError, DiskFullError:
@@ -120,7 +118,7 @@ class History:
         elif self._stamp is not None:
             self.backend.move(self.key(STATE), self.key(DELETED))
         self.has_changed = True
-        with suppress(SeparatrixError):  # The change has been made, so it must not seem to fail.
+        with suppress(SeparatrixError, OSError):  # The change is made: it must not seem to fail.
             for number, parts in found.items():
                 unwanted = number in deleted or (PENDING in parts and number not in state.versions)
                 for part in (CARD, PAYLOAD, PENDING) if unwanted else parts & {PENDING}:
@@ -129,7 +127,7 @@ class History:
                 self.backend.put(self.key(DELETED), content)
             elif self._stamp is None:
                 self.backend.delete(self.key(DELETED))
-            self.backend.put(self.key(SPARE), content)
+            self.backend.put(self.key(SPARE), content, durable=False)
 
     def verified(self, version: Version, part: str) -> bytes | None:
         """One of a version's files, or None if the version has been deleted meanwhile."""

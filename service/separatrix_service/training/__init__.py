@@ -1,6 +1,6 @@
 """Make new versions: train on tables of any size, update, or import."""
 
-from separatrix_service.training.fitting import TooHeavyError, fit_tables
+from separatrix_service.training.fitting import fit_tables
 from separatrix_service.training.provenance import describing
 from separatrix_service.training.submissions import (
     Submission,
@@ -13,7 +13,6 @@ from separatrix_service.training.succession import add_version
 
 __all__ = [
     "Submission",
-    "TooHeavyError",
     "add_version",
     "describing",
     "fit_tables",

@@ -1,4 +1,4 @@
-"""The ways to add a version. Each runs whole in one thread or process, commit included."""
+"""The ways to add a version. Each runs whole in one process, commit included."""
 
 import hashlib
 from collections.abc import Iterator
@@ -10,19 +10,17 @@ from typing import Any
 
 import separatrix
 from separatrix import Notice, SeparatrixError
+from separatrix_service import estimate
 from separatrix_service.jobs import report_progress
 from separatrix_service.limits import Limits
 from separatrix_service.options import IMPORT, TRAIN, UPDATE, Options
 from separatrix_service.store import Action, Card, Origin, Store, split_ref
 from separatrix_service.tables import Schema, Source, decode_json
-from separatrix_service.training.fitting import TooHeavyError, fit_tables
+from separatrix_service.training.fitting import fit_tables
 from separatrix_service.training.provenance import describing
 from separatrix_service.training.succession import add_version
 from separatrix_service.uploads import Upload
 from separatrix_service.versions import Version
-
-LIGHT_BYTES = 2**18
-"""Of a model that is imported or updated without a process of its own."""
 
 
 @dataclass(frozen=True)
@@ -34,8 +32,6 @@ class Submission:
     upload: Upload
     limits: Limits
     idempotency_key: str | None = None
-    only_if_light: bool = False
-    """Raise `TooHeavyError`, rather than keep a server's thread busy for long."""
     by: str | None = None
     """The name of the caller's key."""
 
@@ -57,6 +53,10 @@ class Submission:
         digest.update(repr((self.ref, sorted(self.upload.texts), self.upload.values)).encode())
         return digest.hexdigest()
 
+    def document(self) -> Any:
+        estimate.claim(estimate.decoding(self.upload.source.size))
+        return decode_json(self.upload.content(), self.limits)
+
     def earlier_card(self) -> Card | None:
         number = self.store.repeated(self.name, self.idempotency_key, self.fingerprint)
         return self.store.card(f"{self.name}@{number}") if number else None
@@ -64,8 +64,8 @@ class Submission:
     @contextmanager
     def changing(self) -> Iterator[tuple[Version, dict[str, Any] | None]]:
         """The version that `ref` names, and its card's `data`. Racing changes take turns."""
-        if self.only_if_light and self.store.resolve(self.ref).entry.size > 8 * LIGHT_BYTES:
-            raise TooHeavyError
+        size = self.store.resolve(self.ref).entry.size
+        estimate.claim(estimate.Cost(5e-8 * size, 10 * size))
         with self.store.updating(self.name):
             old = Version.load(self.store, self.ref)
             yield old, self.store.card(f"{old.name}@{old.number}").get("data")
@@ -86,7 +86,7 @@ def train(submission: Submission) -> Card:
     with describing([upload.source]) as described:
         options, table = upload.open(TRAIN, limits)
         data = [table] if isinstance(table, Source) else table
-        version = fit_tables(data, options, limits, report_progress, None, submission.only_if_light)
+        version = fit_tables(data, options, limits, report_progress)
         return submission.commit(version, options, "train", data=described(version.rows))
 
 
@@ -113,7 +113,7 @@ def set_defaults(submission: Submission) -> Card:
     if card := submission.earlier_card():
         return card
     upload = submission.upload
-    given = decode_json(upload.content(), submission.limits) if upload.source.size else {}
+    given = submission.document() if upload.source.size else {}
     options = IMPORT.parse(upload.texts, upload.values, given) if isinstance(given, dict) else None
     if not (options and options.core):
         raise SeparatrixError(
@@ -124,11 +124,9 @@ def set_defaults(submission: Submission) -> Card:
 
 
 def import_model(submission: Submission) -> Card:
-    if submission.only_if_light and submission.upload.source.size > LIGHT_BYTES:
-        raise TooHeavyError
     if card := submission.earlier_card():
         return card
-    document, inside = decode_json(submission.upload.content(), submission.limits), {}
+    document, inside = submission.document(), {}
     schema = None
     if isinstance(document, dict):
         _check_counts(document, submission.limits)

@@ -8,6 +8,7 @@ SUITES = (
     "serving",
     "validation",
     "quality",
+    "monitor",
     "uploads",
     "report",
     "scaling",

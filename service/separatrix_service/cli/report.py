@@ -20,10 +20,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     decision, store = options_of(args, ANALYSIS).core, Store(args.store, create=False)
-    ref = str(store.resolve(args.ref))
+    version = Version.load(store, ref := str(store.resolve(args.ref)))
     write_result(
         args.output,
-        lambda: scoring.analysis(Version.load(store, ref), decision),
-        lambda: scoring.report(store.root, ref, decision),
+        lambda: scoring.analysis(version, decision),
+        lambda: scoring.report(version, store.card(ref), decision),
     )
     print(f"Wrote the study of {ref} to {args.output}")

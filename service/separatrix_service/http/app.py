@@ -19,6 +19,7 @@ from separatrix_service.http import problems
 from separatrix_service.http.access import Right
 from separatrix_service.http.guard import Guard
 from separatrix_service.http.metrics import Metrics
+from separatrix_service.http.monitor import Monitor
 from separatrix_service.http.openapi import openapi_document
 from separatrix_service.http.routes import Route
 from separatrix_service.http.scorer import Scorer, ready_to_score
@@ -49,7 +50,8 @@ def create_app(settings: Settings | None = None, shared_folder: Path | None = No
     app.state.models = ModelCache(store, ready_to_score, settings.cache_bytes)
     app.state.runner = runner = Runner(settings)
     app.state.metrics = metrics = Metrics()
-    observers: dict[str, Observer] = {"metrics": metrics}
+    monitor = Monitor(store, app.state.models, settings)
+    observers: dict[str, Observer] = {"metrics": metrics, "monitor": monitor}
     app.state.shared = Shared(observers, shared_folder)
     app.state.scorer = Scorer(app.state.models, runner, settings.limits, observers.values())
     app.state.tracing = tracing = Tracing() if settings.tracing else None

@@ -1,0 +1,181 @@
+"""Watch scored rows. A request only leaves its arrays here; they are summed a moment later."""
+
+import asyncio
+import heapq
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+lazy from prometheus_client.core import GaugeMetricFamily, Metric
+
+from separatrix import SeparatrixError, ZoneAnswer
+from separatrix_service.monitoring import (
+    Batch,
+    Monitored,
+    Span,
+    Window,
+    monitored,
+    prominence,
+    thinned,
+)
+from separatrix_service.scoring import Scored
+from separatrix_service.settings import Settings
+from separatrix_service.store import ModelCache, Store
+from separatrix_service.versions import Version
+
+WAIT_SECONDS = 0.25
+MANY_REQUESTS = 256
+LARGEST_CELLS = 2**22
+MOST_BYTES = 2**22
+"""Of one worker's sums. Past this, the versions that were scored longest ago are forgotten."""
+IDLE_SECONDS = 300
+"""After which a version that is not active has no gauges, so that a rollback ends its alerts."""
+GAUGED = 20
+"""Classes or features of one version."""
+GAUGES = frozendict(
+    rows=("Recent rows that the other gauges describe.", ()),
+    undecided=("Share of rows without a class.", ()),
+    out_of_range=("Share of rows with a value far beyond what training saw.", ()),
+    warning=("1 while the monitor gives this warning.", ("code",)),
+    prior=("Mean of the priors applied.", ("class",)),
+    prevalence=("Estimated share of the class.", ("class",)),
+    prevalence_lower=("Its lower 95% limit.", ("class",)),
+    prevalence_upper=("Its upper 95% limit.", ("class",)),
+    shift=("In within-class SDs, after allowing for the class mix.", ("feature",)),
+    missing=("Share of rows that lack the feature.", ("feature",)),
+)
+
+
+@dataclass(slots=True)
+class _Waiting:
+    since: float
+    timer: asyncio.TimerHandle
+    enough: int
+    rows: int = 0
+    batches: list[Batch] = field(default_factory=list)
+
+    def shed(self) -> None:
+        """Let go of the requests that newer ones have made needless."""
+        self.rows = 0
+        for kept, batch in enumerate(reversed(self.batches), 1):
+            self.rows += batch[0]
+            if self.rows >= self.enough:
+                del self.batches[:-kept]
+                break
+
+
+class Monitor:
+    def __init__(self, store: Store, models: ModelCache[Version], settings: Settings) -> None:
+        self._store, self._models = store, models
+        self._span = Span(settings.monitor_rows, settings.monitor_days * 86_400)
+        self._waiting: dict[Version, _Waiting] = {}
+        self._windows: dict[str, Window] = {}  # The one scored longest ago comes first.
+        self._bytes = 0
+        self._gauged: dict[tuple[Any, ...], Monitored] = {}
+
+    @staticmethod
+    def digest(scored: Scored) -> Batch:
+        x, answer = scored.x, scored.answer
+        if isinstance(answer, ZoneAnswer):
+            batch: Batch = len(x), x, answer.decided, None, None
+        else:
+            batch = len(x), x, answer.decided, answer.log_likelihood, answer.priors
+        if x.size > LARGEST_CELLS:  # Too large to hold on to.
+            return thinned(batch, max(30, min(20_000, LARGEST_CELLS // 4 // x.shape[1])))
+        return batch
+
+    def record(self, version: Version, digest: Batch) -> None:
+        if (waiting := self._waiting.get(version)) is None:
+            if not self._span.rows:
+                return
+            timer = asyncio.get_running_loop().call_later(WAIT_SECONDS, self._sum_up, version)
+            enough = self._span.sample_size(len(version.model.features + version.model.classes))
+            waiting = self._waiting[version] = _Waiting(time.time(), timer, enough)
+        waiting.batches.append(digest)
+        waiting.rows += digest[0]
+        if waiting.rows > 2 * waiting.enough:
+            waiting.shed()
+        elif waiting.rows == MANY_REQUESTS == len(waiting.batches):
+            self._sum_up(version)  # Thousands of single rows at once would stall other requests.
+
+    def _sum_up(self, version: Version) -> None:
+        waiting = self._waiting.pop(version)
+        waiting.timer.cancel()
+        if waiting.rows > waiting.enough:
+            waiting.shed()
+            waiting.batches = [thinned(batch, waiting.enough) for batch in waiting.batches]
+        window = self._windows.pop(ref := _ref(version), None) or Window(self._span)
+        self._bytes -= window.size
+        window.add(version, waiting.batches, waiting.since)
+        self._windows[ref] = window
+        self._bytes += window.size
+        while self._bytes > MOST_BYTES and len(self._windows) > 1:
+            self._bytes -= self._windows.pop(next(iter(self._windows))).size
+
+    def state(self) -> Any:
+        for version in list(self._waiting):
+            self._sum_up(version)
+        return {ref: window.state() for ref, window in self._windows.items()}
+
+    def reading(self, version: Version, states: Sequence[Any]) -> Monitored:
+        return monitored(version, _windows(states, _ref(version)), self._span)
+
+    def metrics(self, states: Sequence[Any]) -> Iterator[Metric]:
+        families = {
+            name: GaugeMetricFamily(
+                f"separatrix_monitor_{name}", about, labels=["model", "version", *labels]
+            )
+            for name, (about, labels) in GAUGES.items()
+        }
+        for found in self._in_use(states):
+            for name, labels, value in _gauges(found):
+                if value is not None:
+                    texts = found["model"], str(found["version"]), *labels
+                    families[name].add_metric(texts, value)
+        yield from families.values()
+
+    def _in_use(self, states: Sequence[Any]) -> list[Monitored]:
+        """A reading is worked out again only after more rows, or once an hour as rows age."""
+        now, readings = time.time(), {}
+        for ref in sorted({ref for state in states for ref in state}):
+            windows = _windows(states, ref)
+            last = max((block["last"] for one in windows for block in one["blocks"]), default=0)
+            with suppress(SeparatrixError):  # It may have been deleted.
+                stored = self._store.resolve(ref)
+                if now - last < IDLE_SECONDS or stored == self._store.resolve(stored.name):
+                    key = ref, sum(one["seen"] for one in windows), now // 3600
+                    known = self._gauged.get(key)
+                    readings[key] = known or self.reading(self._models.get(ref), states)
+        self._gauged = readings
+        return list(readings.values())
+
+
+def _ref(version: Version) -> str:
+    return f"{version.name}@{version.number}"
+
+
+def _windows(states: Sequence[Any], ref: str) -> list[Any]:
+    return [state[ref] for state in states if ref in state]
+
+
+def _gauges(found: Any) -> Iterator[tuple[str, list[str], float | None]]:
+    for name in "rows", "undecided", "out_of_range":
+        yield name, [], found[name]
+    for code in "prevalence_differs", "drift":
+        yield "warning", [code], any(warning["code"] == code for warning in found["warnings"])
+    priors, shares = found["priors"] or {}, found["prevalence"] or {}
+    for name in heapq.nlargest(
+        GAUGED, priors, lambda name: abs(shares.get(name, 0) - priors[name])
+    ):
+        yield "prior", [name], priors[name]
+        if shares:
+            yield "prevalence", [name], shares[name]
+            yield "prevalence_lower", [name], found["interval"][name][0]
+            yield "prevalence_upper", [name], found["interval"][name][1]
+    features = found["features"]
+    for name in heapq.nlargest(GAUGED, features, lambda name: prominence(features[name])):
+        yield "shift", [name], features[name]["shift"]
+    for name in heapq.nlargest(GAUGED, features, lambda name: features[name]["missing"] or 0):
+        yield "missing", [name], features[name]["missing"]

@@ -2,6 +2,5 @@
 
 lazy from separatrix_service.report.contents import render_report
 lazy from separatrix_service.report.evaluation import render_evaluation
-lazy from separatrix_service.report.page import render_index
 
-__all__ = ["render_evaluation", "render_index", "render_report"]
+__all__ = ["render_evaluation", "render_report"]

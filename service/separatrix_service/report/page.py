@@ -1,6 +1,7 @@
 """Fill a template, so that whatever a user typed stays text."""
 
 import inspect
+import re
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -19,6 +20,11 @@ def prose(text: str) -> Markup:
     return marked.replace(formats.CLOSES, Markup("</bdi>"))
 
 
+def message(text: str) -> Markup:
+    """A warning or an error, whose options stand between backticks."""
+    return Markup(re.sub(r"`([\w=.-]+)`", r"<code>\1</code>", escape(text.translate(VISIBLE))))
+
+
 TEMPLATES = Environment(
     loader=PackageLoader("separatrix_service.report"),
     autoescape=True,
@@ -27,12 +33,10 @@ TEMPLATES = Environment(
     lstrip_blocks=True,
     finalize=lambda value: value.translate(VISIBLE) if type(value) is str else value,
 )
-TEMPLATES.filters.update(inspect.getmembers(formats, inspect.isfunction), prose=prose)
+TEMPLATES.filters.update(
+    inspect.getmembers(formats, inspect.isfunction), prose=prose, message=message
+)
 
 
 def render(template: str, **values: Any) -> str:
     return TEMPLATES.get_template(template).render(values)
-
-
-def render_index(cards: list[dict[str, Any]], total: int, offset: int, limit: int) -> str:
-    return render("index.html", cards=cards, total=total, offset=offset, limit=limit)

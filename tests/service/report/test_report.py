@@ -10,7 +10,7 @@ from sklearn.model_selection import LeaveOneOut, cross_val_predict
 
 import separatrix
 from separatrix.analysis import analyse
-from separatrix_service.report import render_index, render_report
+from separatrix_service.report import render_report
 from tests.service.report.pages import (
     AWKWARD,
     CANCER,
@@ -51,7 +51,7 @@ def test_every_kind_of_model_has_a_small_self_contained_page(kind):
     assert links <= {f"#{name}" for name in ids}
     assert all(len(rows) <= 42 for rows in page.tables.values())
     for text in [*analysis["caveats"], *(notice.message for notice in model.warnings)]:
-        assert text in page.text
+        assert text.replace("`", "") in page.text
     for part in ("canonical", "manova", "box_m", "mardia", "outliers", "validation"):
         assert analysis[part].get("error", "") in page.text
 
@@ -181,33 +181,11 @@ def test_a_published_score_shows_its_coefficients_and_zones():
     assert "implies no probabilities" in page.text
 
 
-def test_the_index_links_each_model_and_its_neighbouring_pages():
-    cards = [
-        card_of(MODELS["lda"](), "iris"),
-        card_of(separatrix.from_state(ALTMAN), "altman"),
-        {"name": "lost", "version": 2, "error": "<b>checksum</b>"},
-    ]
-    page = Page(render_index(cards, total=9, offset=3, limit=3))
-    _, iris, altman, lost = page.tables[""]
-    assert iris[:6] == ["iris", "3", "lda", "setosa, versicolor and virginica", "4", "98.0%"]
-    assert altman[2] == "published"
-    assert lost == ["lost", "2", "Damaged. <b>checksum</b>"]
-    paging = {"?offset=0&limit=3", "?offset=6&limit=3"}
-    assert {"docs", "v1/models/iris/report", "v1/models/iris", *paging} <= set(page.links)
-    assert not paging & set(Page(render_index(cards, total=3, offset=0, limit=3)).links)
-
-
-def test_an_empty_index_says_what_to_do():
-    assert "curl -F data=@" in Page(render_index([], total=0, offset=0, limit=50)).text
-    assert "?offset=0&limit=50" in Page(render_index([], total=7, offset=50, limit=50)).links
-
-
 def test_the_libraries_load_only_when_a_page_needs_them():
     script = (
         "import sys, separatrix_service.report as report\n"
-        "assert not {'jinja2', 'matplotlib'} & set(sys.modules)\n"
-        "report.render_index([], 0, 0, 50)\n"
-        "assert 'matplotlib' not in sys.modules"
+        "import separatrix_service.report.findings\n"
+        "assert not {'jinja2', 'matplotlib'} & set(sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
 

@@ -1,0 +1,114 @@
+// The versions side by side, with rollback and the history of changes.
+
+import { ask, modelPath, send } from "../api.js";
+import { button, h, show, table } from "../dom.js";
+import { count, fixed, method, percent, time } from "../formats.js";
+
+const SHOWN = 50;
+
+export function versionsSection(model) {
+  const place = h("div");
+  const outcome = h("div");
+  const history = h("div");
+  const { name } = model.card;
+  const path = modelPath(name);
+
+  const change = (...call) =>
+    show(outcome, async () => {
+      await send(...call);
+      await refresh();
+    });
+
+  function actions({ version, active, error }, served) {
+    const isShown = version === model.card.version;
+    const activate = () => change("PUT", `${path}/active`, { json: { version }, shown: true });
+    const remove = () =>
+      confirm(`Delete version ${version} of ${name} for good?`) &&
+      change("DELETE", `${path}@${version}`, { shown: true });
+    return h(
+      "span.actions",
+      active
+        ? h("b.badge", "In service")
+        : !error && button(version < served ? "Roll back to this" : "Put in service", activate),
+      !isShown &&
+        !error &&
+        model.hasPosteriors &&
+        button("Compare", () => compare(`${name}@${version}`)),
+      !isShown && !active && button("Delete", remove),
+    );
+  }
+
+  const refresh = () =>
+    show(place, async () => {
+      const { versions, total } = await newest(path);
+      const served = versions.find((entry) => entry.active)?.version;
+      model.dispatchEvent(new CustomEvent("versions", { detail: { versions, served } }));
+      const rows = versions.map((entry) => [
+        entry.version === model.card.version
+          ? h("b", `${entry.version} (shown)`)
+          : h("a", { href: `#/models/${name}@${entry.version}` }, `Version ${entry.version}`),
+        time(entry.created),
+        entry.error ? h("span.bad", entry.error) : method(entry.method),
+        percent(entry.validation?.accuracy),
+        fixed(entry.validation?.auc),
+        fixed(entry.validation?.log_loss),
+        actions(entry, served),
+      ]);
+      return [
+        table(
+          "Versions",
+          ["Version", "Created", "Method", "#Accuracy", "#AUC", "#Log loss", "Service"],
+          rows,
+        ),
+        h(
+          "p.note",
+          "Each version is judged on its own held-out rows, at their class shares and with no threshold or costs.",
+          total > SHOWN && ` Shown: the newest ${SHOWN} of ${count(total)}.`,
+        ),
+      ];
+    });
+
+  const removeModel = () =>
+    confirm(`Delete ${name} and all its versions for good?`) &&
+    show(outcome, async () => {
+      await send("DELETE", path, { shown: true });
+      location.hash = "#/";
+    });
+
+  refresh();
+  const ontoggle = ({ target }) => target.open && show(history, () => eventTable(path));
+  return [
+    place,
+    outcome,
+    h(
+      "details",
+      { ontoggle },
+      h("summary", "History"),
+      history,
+      h("p.actions", button("Delete this model", removeModel)),
+    ),
+  ];
+}
+
+async function newest(path) {
+  const page = (offset) => ask("GET", `${path}/versions`, { options: { offset, limit: SHOWN } });
+  const first = await page(0);
+  const { versions, total } = first.total > SHOWN ? await page(first.total - SHOWN) : first;
+  return { versions: versions.toReversed(), total };
+}
+
+function compare(ref) {
+  const menu = document.getElementById("against");
+  menu.value = ref;
+  menu.closest("section").scrollIntoView();
+  menu.form.querySelector("input").focus({ preventScroll: true });
+}
+
+async function eventTable(path) {
+  const { events } = await ask("GET", `${path}/events`, { shown: true });
+  const rows = events
+    .slice(-SHOWN)
+    .reverse()
+    .map((event) => [time(event.time), event.action, event.version, event.by]);
+  return table("History", ["When", "Action", "#Version", "By"], rows);
+}

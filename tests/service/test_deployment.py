@@ -6,7 +6,9 @@ import socket
 import subprocess
 import sys
 import sysconfig
-from contextlib import contextmanager, suppress
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import httpx
@@ -73,6 +75,35 @@ def test_two_replicas_behind_nginx(tmp_path):
         assert client.post("/v1/models/iris/predict", json=past_nginx_default).is_success
         one.kill()
         assert [decided(client) for _ in range(10)] == [["setosa"]] * 10
+
+
+@pytest.mark.skipif(not NGINX, reason="Needs nginx.")
+def test_restarting_the_replicas_in_turn_fails_no_request(tmp_path):
+    def start(**settings):
+        return stack.enter_context(running_server(tmp_path / "m", unready_seconds=1, **settings))
+
+    def keep(calling):
+        count = 0
+        while not done.wait(0.002):
+            count += bool(calling())
+        return count
+
+    done = threading.Event()
+    with ExitStack() as stack:
+        replicas = [start(), start(workers=2)]
+        client = stack.enter_context(behind_nginx(tmp_path, replicas))
+        train(client).raise_for_status()
+        threads = stack.enter_context(ThreadPoolExecutor(4))
+        callers = [threads.submit(keep, lambda: decided(client)) for _ in range(3)]
+        callers.append(threads.submit(keep, lambda: train(client).raise_for_status()))
+        try:
+            for replica in replicas:
+                replica.process.terminate()
+                assert replica.process.wait(30) == 0
+                start(port=replica.port)
+        finally:
+            done.set()
+        assert all(caller.result() for caller in callers)
 
 
 @pytest.mark.skipif(not UV, reason="Needs uv, which `make test` provides.")

@@ -2,6 +2,7 @@ import asyncio
 import os
 import time
 from contextlib import ExitStack
+from math import inf
 
 import psutil
 import pytest
@@ -66,6 +67,47 @@ async def test_death_time_and_memory_each_give_their_error(start):
     with pytest.raises(LimitError, match="SEPARATRIX_MAX_FIT_SECONDS"):
         await start(max_fit_seconds=0.1).fit(LONG, time.sleep, 60)
     assert await runner.fit(LONG, abs, -1) == 1
+
+
+async def test_work_moves_to_the_place_that_its_claims_call_for(start):
+    runner = start()
+    assert await runner.ask(Cost(), work.claiming, Cost(0.001)) == os.getpid()
+    assert await runner.ask(Cost(), work.claiming, Cost(0.1)) == os.getpid()
+    runner.loop_used = inf
+    brief, long = [await runner.ask(Cost(), work.claiming, Cost(seconds)) for seconds in (0.1, 9)]
+    assert len({os.getpid(), brief, long}) == 3
+    with pytest.raises(LimitError, match="MAX_FIT_BYTES"):
+        await runner.ask(Cost(), work.claiming, Cost(0, 2**50))
+
+
+async def test_a_fit_that_was_judged_brief_is_bounded_like_any_other(start, tmp_path, monkeypatch):
+    monkeypatch.setattr(pool, "_PATIENCE", 0.1)
+    runner, go = start(max_fit_seconds=2), tmp_path / "go"
+    dear = [runner.fit(Cost(), work.commit_between, tmp_path, go, go) for _ in range(2)]
+    ending = asyncio.gather(*dear, return_exceptions=True)
+    await until(lambda: len(runner._fits._calls) == 2)
+    monkeypatch.undo()
+    assert await runner.fit(Cost(), abs, -1) == 1
+    assert [error.code for error in await ending] == ["fit_seconds_limit"] * 2
+    go.touch()
+    assert Store(tmp_path).models().total == 0
+
+
+@pytest.mark.parametrize("has_committed", [False, True])
+async def test_a_request_that_is_given_up_stores_nothing_or_succeeds(start, tmp_path, has_committed):
+    runner, before, after = start(), tmp_path / "before", tmp_path / "after"
+    waiting = asyncio.create_task(runner.fit(LONG, work.commit_between, tmp_path, before, after))
+    await until(lambda: runner._fits._calls)
+    if has_committed:
+        before.touch()
+        await until(lambda: Store(tmp_path).models().total)
+    waiting.cancel()
+    await asyncio.sleep(0)
+    before.touch()
+    after.touch()
+    await asyncio.wait([waiting])
+    await until(lambda: not runner._fits._calls)
+    assert (not waiting.cancelled()) == bool(Store(tmp_path).models().total) == has_committed
 
 
 async def test_a_full_queue_refuses_fits_but_not_reports(start):

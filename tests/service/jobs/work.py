@@ -3,12 +3,18 @@
 import os
 import time
 
+from separatrix_service.estimate import claim
 from separatrix_service.jobs import report_progress
 from separatrix_service.store import Store
 
 
 def fail(error):
     raise error
+
+
+def claiming(cost):
+    claim(cost)
+    return os.getpid()
 
 
 def hoard(size):

@@ -30,6 +30,8 @@ class Cost(NamedTuple):
 
 ANY_FILE = Cost(0.003)
 """Reading or writing a format other than JSON, which may first have to load its library."""
+PACKED_FILE = Cost(0.2)
+"""What a file unpacks to is known only from its own word, so it is read in a watched process."""
 
 
 class OutgrownError(Exception):
@@ -79,8 +81,19 @@ def unpacking(values: int, as_objects: bool) -> Cost:
     return Cost(4e-7 * values, 120 * values) if as_objects else Cost(2e-9 * values, 16 * values)
 
 
-def reading(cells: float, memory: float) -> Cost:
-    return Cost(30e-9 * cells, memory)
+def parsing(size: int, columns: int) -> Cost:
+    """Delimited text."""
+    return Cost(30e-9 * size + 2e-5 * columns, 24 * size + 4_000 * columns)
+
+
+def reading(cells: int, columns: int, size: int) -> Cost:
+    """Arrow's columns, which take `size` bytes before they become numbers or Python's text."""
+    return Cost(5e-9 * (cells + size) + 1e-5 * columns, 24 * cells + 4 * size + 4_000 * columns)
+
+
+def echoing(count: int, characters: int) -> Cost:
+    """Identifiers that are copied into an answer."""
+    return Cost(3e-7 * count + 5e-9 * characters, 120 * count + 12 * characters)
 
 
 class Shape(NamedTuple):

@@ -11,6 +11,7 @@ import threading
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from typing import Any, cast
 
 from pydantic import ValidationError
 lazy import uvicorn
@@ -63,7 +64,7 @@ def run(args: argparse.Namespace) -> None:
         uvicorn.Config,
         factory=True,
         workers=settings.workers,
-        http=partial(Connection, settings),
+        http=cast(Any, partial(Connection, settings)),
         ws="none",
         lifespan="on",
         log_config=None,

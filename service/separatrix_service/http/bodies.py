@@ -7,7 +7,7 @@ from collections import UserDict
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, cast
 from urllib.parse import parse_qsl
 
 from multipart import MultipartError, MultipartSegment, PushMultipartParser, parse_options_header
@@ -26,6 +26,7 @@ SPOOL_BYTES = 2 * MIB
 MOST_PARTS, MOST_FIELD_BYTES = 1_000, MIB
 CHUNKS_A_WRITE = 4
 _JSON = Format.JSON
+_UNPACKED = (Format.CSV, Format.TSV, Format.ARROW, Format.ARROW_FILE)
 # Plain `curl -d` sends JSON under the form type.
 _UNDECLARED = ("", "application/x-www-form-urlencoded")
 
@@ -68,9 +69,11 @@ class _Options(UserDict[str, Any]):
 
 def upload_cost(upload: Upload) -> Cost:
     """What can be told without reading it."""
-    source, options = upload.source, upload.values
+    source, options = upload.source, cast(object, upload.values)
     cost = estimate.receiving(source.size + (len(options.text) if type(options) is _Options else 0))
-    return cost if source.format is _JSON else cost.plus(estimate.ANY_FILE)
+    if source.format is _JSON:
+        return cost
+    return cost.plus(estimate.ANY_FILE if source.format in _UNPACKED else estimate.PACKED_FILE)
 
 
 def query_of(scope: Scope) -> list[tuple[str, str]]:
@@ -192,7 +195,7 @@ async def _receive_form(
                         raise LimitError(
                             "form_limit",
                             f"The form's fields exceed {MOST_FIELD_BYTES:,} bytes. Send the "
-                            "table as the part 'data', and long options as JSON in the part 'options'.",
+                            "table as the part 'data', and long options as JSON in 'options'.",
                         )
                 spools[-1].write(event)
 

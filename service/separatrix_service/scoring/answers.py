@@ -10,7 +10,7 @@ import orjson
 from separatrix import Answer, ZoneAnswer
 from separatrix_service.limits import Limits
 from separatrix_service.options import Options, ScoreOptions
-from separatrix_service.scoring.costs import claim_gaps, claim_scoring
+from separatrix_service.scoring.costs import claim_echo, claim_gaps, claim_scoring
 from separatrix_service.tables import Coded, Table
 from separatrix_service.versions import Version
 
@@ -70,8 +70,10 @@ def score(version: Version, table: Table, options: Options[ScoreOptions], limits
     claim_scoring(version, table, decision, limits)
     x = version.schema.encode(table, limits, version.unused)
     claim_gaps(version, x)
+    if identifiers := version.identifiers(table, options.own):
+        claim_echo(identifiers, table, limits)
     answer = version.model.predict(x, row_numbers=table.row_numbers, **decision)
-    return Scored(version, x, answer, version.identifiers(table, options.own))
+    return Scored(version, x, answer, identifiers)
 
 
 def _numbers(version: Version, output: str, values: Any) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from separatrix import Model
 from separatrix_service import estimate
 from separatrix_service.estimate import Shape
 from separatrix_service.limits import Limits
-from separatrix_service.tables import Table
+from separatrix_service.tables import Table, check_swelling
 from separatrix_service.versions import Version
 
 _shapes: WeakKeyDictionary[Version, Shape] = WeakKeyDictionary()
@@ -45,4 +45,12 @@ def claim_gaps(version: Version, x: Any) -> None:
     values = x.ravel("K")
     if isnan(np.vdot(values, values)):  # Much quicker than looking at each.
         gappy = np.isnan(x).any(axis=1)
-        estimate.claim(estimate.marginalising(shape_of(version), np.count_nonzero(gappy)))
+        estimate.claim(estimate.marginalising(shape_of(version), int(gappy.sum())))
+
+
+def claim_echo(identifiers: list[Any], table: Table, limits: Limits) -> None:
+    """A file holds a repeated text once, but the answer has it for every row."""
+    characters = sum(len(cell) for cell in identifiers if type(cell) is str)
+    if table.source_bytes:
+        check_swelling(characters, table.source_bytes, limits)
+    estimate.claim(estimate.echoing(len(identifiers), characters))

@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from separatrix import SeparatrixError, label_text, listed
+from separatrix import LimitError, SeparatrixError, label_text, listed
 from separatrix_service.limits import Limits
 from separatrix_service.tables.cells import (
     UNCALCULATED,
@@ -31,6 +31,7 @@ Errors = dict[int, str]  # What is wrong with each bad row, by its index.
 Kind = Literal["text", "category", "date", "nested"]
 
 EXACT_INTEGERS = 2**53  # From here on a float cannot hold every integer.
+MOST_BYTES_PER_BYTE = 400  # What a file may unpack to. A workbook of constants takes about 100.
 
 
 class Lists(NamedTuple):
@@ -313,6 +314,16 @@ def check_shape(rows: int, columns: int, limits: Limits) -> None:
 
 def check_inflated(size: int, limits: Limits) -> None:
     limits.check("max_inflated_bytes", size, "bytes of inflated data", "Send fewer rows at a time")
+
+
+def check_swelling(size: int, sent: int, limits: Limits) -> None:
+    """Refuse lists or text of `size` bytes that a far smaller file stands for."""
+    if size > limits.max_inflated_bytes // 64 + MOST_BYTES_PER_BYTE * sent:
+        raise LimitError(
+            "inflated_bytes_limit",
+            f"The table's lists or text come to {size:,} bytes, far more than the {sent:,} that "
+            "were sent. Shorten them or leave them out, or raise SEPARATRIX_MAX_INFLATED_BYTES.",
+        )
 
 
 def samples_in_columns(name: str) -> SeparatrixError:

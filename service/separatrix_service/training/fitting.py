@@ -8,6 +8,7 @@ from itertools import chain
 
 import separatrix
 from separatrix import Dataset, Folds, Notice, Plan, Progress, SeparatrixError
+from separatrix_service import estimate
 from separatrix_service.cluster import Cluster
 from separatrix_service.limits import Limits
 from separatrix_service.options import Options, TrainOptions
@@ -34,24 +35,19 @@ HELD_CELLS = 200_000_000
 STREAMED_FEATURES = 2_000
 
 
-class TooHeavyError(Exception):
-    """The work was to be done only if it is light, and it is not."""
-
-
 def fit_tables(
     data: Table | Sequence[Source],
     options: Options[TrainOptions],
     limits: Limits,
     progress: Progress,
     cluster: Cluster | None = None,
-    only_if_light: bool = False,
 ) -> Version:
     plan = separatrix.plan_for(options.core)
     limits.check("max_folds", plan.folds, "folds", "Use fewer")
     limits.check("max_replicates", plan.options.bootstrap, "bootstrap replicates", "Use fewer")
     limits.check("max_landmarks", plan.options.landmarks or 0, "landmarks", "Use fewer")
     own = without_id(options.own)
-    job = _Job(data, own, plan, limits, progress, cluster, only_if_light)
+    job = _Job(data, own, plan, limits, progress, cluster)
     rows, profile, schema, notices = job.read()
     model = separatrix.train(
         rows, options.core, progress=lambda f, stage: progress(0.6 + 0.4 * f, stage)
@@ -81,7 +77,6 @@ class _Job:
     limits: Limits
     progress: Progress
     cluster: Cluster | None
-    only_if_light: bool
 
     def read(self) -> _Read:
         """What the core trains on, the columns that it came from, and what was left out."""
@@ -158,7 +153,7 @@ class _Job:
 
         assert whole is not None
         (schema, notices), classes = whole.schema(), whole.classes
-        self._check_size(whole.rows, len(schema.terms), len(classes))
+        self._check_size(whole.rows, len(schema.terms), len(classes), streamed=True)
         # A rare class may have passed for a line of totals, or the reverse.
         misjudged = (whole.possible_totals & {*classes}) - {*scan.classes}
         if not summary or misjudged or schema != scan.schema or {*summary.classes} - {*classes}:
@@ -180,28 +175,15 @@ class _Job:
         pieces = self._partitions(self.cluster.split_bytes)
         return self.cluster.map_merge(scan_partition, Scanned.merge, pieces, scan, self._reporter())
 
-    def _check_size(self, rows: int, width: int, classes: int) -> None:
+    def _check_size(self, rows: int, width: int, classes: int, streamed: bool = False) -> None:
         plan, limits, side = self.plan, self.limits, min(rows, width)
         limits.check("max_dense_side", side, "rows and features alike", "Use fewer features")
         limits.check("max_cells", rows * width, "cells, counting dummies,", "Send fewer rows")
         if plan.needs_class_scatter and not plan.options.pca_components:
             cells = classes * side**2
             limits.check("max_cells", cells, "cells of class covariances", "Use method=lda")
-        if self.only_if_light:
-            one_fit = plan.validation == "none" and not (plan.is_tuned or plan.row_options)
-            refits = (
-                plan.options.kernel
-                or plan.validation == "loo"
-                or plan.folds > 10
-                or plan.options.bootstrap
-            )
-            if (
-                refits
-                or width > 100
-                or classes > 30
-                or rows * width > (200_000 if one_fit else 10_000)
-            ):
-                raise TooHeavyError
+        held = min(rows, SMALL_CELLS // width) if streamed else rows
+        estimate.claim(estimate.fitting(held, width, classes, plan))
 
 
 def _take(tables: Iterator[Table], cells: int) -> tuple[list[Table], bool]:

@@ -49,7 +49,9 @@ def mangled(draw, body):
 @st.composite
 def inferences(draw):
     rows, inputs, blobs = draw(st.integers(1, 3)), [], b""
-    for name in draw(st.sampled_from([["x"], ["x", "priors"], ["x1", "x2"], ["x2", "x1", "priors"]])):
+    for name in draw(
+        st.sampled_from([["x"], ["x", "priors"], ["x1", "x2"], ["x2", "x1", "priors"]])
+    ):
         shape = [rows] if name[-1].isdigit() else [rows, 2]
         datatype, count = draw(st.sampled_from([*TYPES, "BYTES"])), int(np.prod(shape))
         tensor = {"name": name, "shape": shape, "datatype": datatype}
@@ -92,7 +94,9 @@ def forms(draw):
     odd = st.binary(max_size=8)
     about = b'name="data"; filename="%s"' % rarely(draw, b"a.csv", odd)
     kind = b"Content-Type: text/csv; charset=%s\r\n" % rarely(draw, b"utf-8", odd)
-    options = rarely(draw, b'{"min_posterior": 0.1}', ANYTHING.map(lambda v: json.dumps(v).encode()))
+    options = rarely(
+        draw, b'{"min_posterior": 0.1}', ANYTHING.map(lambda v: json.dumps(v).encode())
+    )
     parts = [
         (about, kind, rarely(draw, b"x1,x2\n3,2\n", odd)),
         (b'name="options"', b"", options),

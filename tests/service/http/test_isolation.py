@@ -5,9 +5,14 @@ import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from io import BytesIO
 
 import httpx
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
+from pyarrow import feather
 
 from separatrix_service.limits import MIB
 from tests.api import ok, refused
@@ -144,6 +149,29 @@ def test_past_the_budget_callers_wait_or_get_503_and_small_ones_pass(server):
 def test_work_that_could_never_fit_is_refused_by_its_estimate(server):
     body = {"rows": [[3, 2]] * 1_500_000, "outputs": ["contributions", "distance"]}
     assert "MAX_FIT_BYTES" in refused(server.client.post(PREDICT, json=body), 413)["detail"]
+
+
+def swollen(tags, format):
+    table = pa.table({"x1": [3.0] * len(tags), "x2": [2.0] * len(tags), "tag": tags})
+    write = pq.write_table if format == "parquet" else feather.write_feather
+    write(table, sink := BytesIO(), compression="zstd")
+    return {"data": (f"rows.{format}", sink.getvalue())}
+
+
+@pytest.mark.parametrize("format", ["parquet", "feather"])
+@pytest.mark.parametrize("rows", [1, 500])
+def test_a_small_file_of_long_lists_is_refused(server, format, rows):
+    lists = pa.ListArray.from_arrays(np.arange(rows + 1) * (10**7 // rows), np.zeros(10**7))
+    answer = server.client.post(PREDICT, files=swollen(lists, format))
+    assert refused(answer, 413)["code"] == "inflated_bytes_limit"
+
+
+@pytest.mark.parametrize("format", ["parquet", "feather"])
+def test_long_ids_are_not_echoed_beyond_what_was_sent(server, format):
+    files = swollen(pa.DictionaryArray.from_arrays([0] * 5_000, ["x" * 20_000]), format)
+    answer = server.client.post(f"{PREDICT}?id=tag", files=files)
+    assert "100,000,000" in refused(answer, 413)["detail"]
+    assert len(ok(server.client.post(PREDICT, files=files))["class"]) == 5_000
 
 
 def test_an_answer_is_the_same_wherever_it_is_computed(server):

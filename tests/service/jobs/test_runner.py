@@ -94,7 +94,7 @@ async def test_a_fit_that_was_judged_brief_is_bounded_like_any_other(start, tmp_
 
 
 @pytest.mark.parametrize("has_committed", [False, True])
-async def test_a_request_that_is_given_up_stores_nothing_or_succeeds(start, tmp_path, has_committed):
+async def test_a_request_given_up_stores_nothing_or_succeeds(start, tmp_path, has_committed):
     runner, before, after = start(), tmp_path / "before", tmp_path / "after"
     waiting = asyncio.create_task(runner.fit(LONG, work.commit_between, tmp_path, before, after))
     await until(lambda: runner._fits._calls)

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 
 import pyarrow as pa
 
+from separatrix_service import estimate
 from separatrix_service.limits import Limits
 from separatrix_service.tables.formats.arrow_columns import numbered, open_arrow, translated
 from separatrix_service.tables.reading import Partition
 from separatrix_service.tables.source import Source
-from separatrix_service.tables.table import Table, check_inflated, check_shape
+from separatrix_service.tables.table import Table, check_inflated, check_shape, check_swelling
 
 _FILE_MAGIC = b"ARROW1"
 
@@ -18,13 +19,18 @@ def read_arrow(partition: Partition, cells: int | None) -> Iterator[Table]:
     source, limits = partition.source, partition.limits
     with translated(source, "Arrow"), open_arrow(source) as file:
         is_file = file.read(len(_FILE_MAGIC)) == _FILE_MAGIC
-        total = _checked_rows(source, is_file, limits)
+        total, inflated = _checked_rows(source, is_file, limits)
         file.seek(0)
         reader = pa.ipc.open_file(file) if is_file else pa.ipc.open_stream(file)
         width = len(reader.schema)
         check_shape(total, width, limits)
         if not total or not width:
             return
+        check_swelling(inflated - 16 * total * width, source.size, limits)
+        if cells is None:
+            estimate.claim(estimate.reading(total * width, width, source.size + inflated))
+            if inflated or "_view" in str(set(reader.schema.types)):  # Views may share their text.
+                estimate.claim(estimate.PACKED_FILE)
         batches = map(reader.get_batch, range(reader.num_record_batches)) if is_file else reader
         pieces = _regrouped(batches, max(cells // width, 1) if cells else total)
         yield from numbered(pieces, range(1, total + 1), partition)
@@ -45,7 +51,7 @@ def _regrouped(batches: Iterator[pa.RecordBatch], rows: int) -> Iterator[pa.Tabl
         yield pa.Table.from_batches(held)
 
 
-def _checked_rows(source: Source, is_file: bool, limits: Limits) -> int:
+def _checked_rows(source: Source, is_file: bool, limits: Limits) -> tuple[int, int]:
     """Count rows and inflated bytes. pyarrow tells neither until it has inflated a batch."""
     data = source.data
     with pa.BufferReader(data) if isinstance(data, bytes) else pa.memory_map(str(data)) as file:
@@ -71,7 +77,7 @@ def _checked_rows(source: Source, is_file: bool, limits: Limits) -> int:
                 check_inflated(inflated, limits)
     except (struct.error, TypeError) as error:
         raise ValueError("a message is damaged") from error
-    return rows
+    return rows, inflated
 
 
 def _file_messages(whole: pa.Buffer) -> Iterator[pa.Message]:

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from separatrix import SeparatrixError, listed
+from separatrix_service import estimate
 from separatrix_service.tables.cells import NA_MARKS, looks_numeric
 from separatrix_service.tables.formats.arrow_columns import from_arrow, translated
 from separatrix_service.tables.formats.csv_layout import Layout, read_layout
@@ -98,6 +99,8 @@ def _parsed(
                     raise source.unreadable("CSV", f"the quote in row {line} is never closed")
             lines = range(line, line + chunk.line_ends() + ends_file)
             check_shape(rows := rows + len(lines), width, limits)
+            if cells is None:
+                estimate.claim(estimate.parsing(len(chunk.view), width))
             yield *_rows(chunk, lines, layout, source), position - reported
             line, reported = lines.stop, position
 

@@ -17,15 +17,15 @@ from typing import Any
 
 from separatrix_service.limits import MIB
 from separatrix_service.tables.reading import Partition
+from separatrix_service.tables.table import MOST_BYTES_PER_BYTE
 
 _COMMAND = (sys.executable, "-P", Path(__file__).with_name("loaders.py"))
 _PROGRAM_BYTES = 128 * MIB  # What the interpreter and the libraries need for themselves.
-_MOST_BYTES_PER_BYTE = 400  # A workbook of constants takes about 100.
 
 
 def memory_allowed(partition: Partition) -> int:
     most = partition.limits.max_inflated_bytes
-    return _PROGRAM_BYTES + min(2 * most, most // 16 + _MOST_BYTES_PER_BYTE * partition.size)
+    return _PROGRAM_BYTES + min(2 * most, most // 16 + MOST_BYTES_PER_BYTE * partition.size)
 
 
 def isolated(partition: Partition, loader: str, *arguments: object) -> Generator[Any]:

@@ -6,11 +6,12 @@ from dataclasses import replace
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from separatrix_service import estimate
 from separatrix_service.limits import Limits
 from separatrix_service.tables.formats.arrow_columns import numbered, open_arrow, translated
 from separatrix_service.tables.reading import Partition
 from separatrix_service.tables.source import Span
-from separatrix_service.tables.table import Table, check_inflated, check_shape
+from separatrix_service.tables.table import Table, check_inflated, check_shape, check_swelling
 
 
 def split_parquet(partition: Partition, size: int) -> list[Span]:
@@ -48,12 +49,14 @@ def read_parquet(partition: Partition, cells: int | None) -> Iterator[Table]:
             buffer_size=0 if cells is None or len(schema) > 1000 else 2**16,
         )
         groups = range(start, stop)
+        values = _values(metadata, groups)
+        check_swelling(8 * (values - total * metadata.num_columns), source.size, limits)
         if cells is None:
+            size = sum(metadata.row_group(at).total_byte_size for at in groups)
+            estimate.claim(estimate.reading(values, metadata.num_columns, size))
             pieces = [parquet.read_row_groups(groups)]
         else:
-            batches = parquet.iter_batches(
-                max(cells * total // max(_values(metadata, groups), 1), 1), groups
-            )
+            batches = parquet.iter_batches(max(cells * total // max(values, 1), 1), groups)
             pieces = (pa.Table.from_batches([batch]) for batch in batches)  # type: ignore[assignment]
         for table in numbered(pieces, range(first, first + total), partition):
             for position, column in table.coded.items():

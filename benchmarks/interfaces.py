@@ -59,7 +59,7 @@ def main() -> None:
 
 
 def _many_models(server: Server) -> None:
-    export, found = server.client.get("/v1/models/m/export").content, []
+    export, found = server.client.get("/v1/models/m/export?include_rows=true").content, []
     header("Store", "200 models", "10x models")
     works = {
         "List a page": partial(server.client.get, "/v1/models"),

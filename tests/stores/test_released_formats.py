@@ -29,6 +29,6 @@ def test_each_model_answers_as_it_did_and_can_be_exported(number, tmp_path):
     for line in (HERE / f"format-{number}.jsonl").read_text().splitlines():
         name, request, expected = json.loads(line)
         assert_holds(answers(call, name, request), expected)
-        export = ok(call("GET", f"/v1/models/{name}/export"))
+        export = ok(call("GET", f"/v1/models/{name}/export?include_rows=true"))
         copy = ok(call("POST", "/v1/models/copy/import", json=export))
         assert copy["classes"] == ok(call("GET", f"/v1/models/{name}"))["classes"]

@@ -5,6 +5,7 @@ from typing import Any, TypedDict
 
 import msgspec
 from fastapi import Request, Response
+from pydantic import BaseModel, Field
 
 from separatrix import SeparatrixError
 from separatrix_service.http import documentation
@@ -22,7 +23,7 @@ from separatrix_service.http.dependencies import (
 from separatrix_service.http.replies import json_response
 from separatrix_service.http.routes import Routes
 from separatrix_service.http.shapes import ModelCard, ModelList, VersionList
-from separatrix_service.options import PAGING, Paging
+from separatrix_service.options import PAGING, OptionSet, Paging
 from separatrix_service.store import Action, Page, Store, check_name
 from separatrix_service.tables import decode_json
 from separatrix_service.versions import brief
@@ -37,6 +38,10 @@ class Event(TypedDict):
 
 class EventList(TypedDict):
     events: list[Event]
+
+
+class ExportOptions(BaseModel):
+    include_rows: bool = Field(False, description="Export even a model that holds training rows.")
 
 
 routes = Routes("Models", refusals=(404, 409))
@@ -95,9 +100,21 @@ def delete(ref: Ref, store: StoreDep, by: Caller) -> None:
     store.delete(ref, by)
 
 
-@routes.declare("GET /v1/models/{ref}/export", Right.FULL, answer=dict[str, Any])
-def export(version: VersionDep) -> Response:
+@routes.declare(
+    "GET /v1/models/{ref}/export",
+    Right.FULL,
+    OptionSet("ExportOptions", ExportOptions),
+    answer=dict[str, Any],
+)
+def export(version: VersionDep, given: Given[ExportOptions]) -> Response:
     """The model as portable JSON, which `import` turns back into the same model."""
+    if version.model.holds_rows and not given.own.include_rows:
+        raise SeparatrixError(
+            "holds_rows",
+            f"{version.name}@{version.number} scores with training rows, which anyone could read "
+            "out of its export. Give include_rows=true and guard the file as you would the data; "
+            "or train with keep_rows=false, on more rows than features.",
+        )
     return json_response(version.export())
 
 

@@ -144,12 +144,23 @@ def test_every_form_of_a_file_gives_the_same_model(call, filename, write):
 def test_an_export_imports_exactly(live, kind):
     sample = sample_for(kind)
     ok(live.post("/v1/models/source", json=sample.json(**KINDS[kind], priors={"c0": 0.1})))
-    export = live.get("/v1/models/source/export")
+    export = live.get("/v1/models/source/export?include_rows=true")
     ok(live.post("/v1/models/copy/import", content=export.content))
-    assert live.get("/v1/models/copy/export").content == export.content
+    assert live.get("/v1/models/copy/export?include_rows=true").content == export.content
     body = {"rows": sample.x[:9].tolist(), "outputs": ["discriminant", "canonical", "typicality"]}
     source, copy = (ok(live.post(f"/v1/models/{n}/predict", json=body)) for n in ("source", "copy"))
     assert copy | {"model": "source", "version": source["version"]} == source
+
+
+@pytest.mark.parametrize("kind", ["lda", "qda", "rbf", "wide_rda", "wide_pca"])
+def test_an_export_gives_training_rows_only_to_those_who_ask(live, kind):
+    card = ok(live.post("/v1/models/private", json=sample_for(kind).json(**KINDS[kind])))
+    assert card["holds_rows"] == (kind in ("rbf", "wide_rda"))
+    plain, whole = (live.get(f"/v1/models/private/export{q}") for q in ("", "?include_rows=true"))
+    if card["holds_rows"]:
+        assert "include_rows=true" in refused(plain, 422)["detail"]
+    else:
+        assert ok(plain) == ok(whole)
 
 
 def test_the_senility_study(call):

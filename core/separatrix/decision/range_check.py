@@ -41,7 +41,10 @@ class RangeCheck:
                 np.fmax(extent.greatest - mean, sd / 2),
             )
             heaviness = np.maximum(1, np.maximum(below, above) / (3 * sd)) ** 2
-            reach = REACH * (1 + 20 / (inputs.counts.sum() * (1 - inputs.missing)))
+            seen = inputs.counts.sum() * (1 - inputs.missing)
+            reach = REACH * (1 + 20 / seen)
+            # Where long tails are the rule, few rows will have missed some of many features' tails.
+            reach *= (1 + 4 * len(used) / seen) ** np.fmin(1, np.nanmean(heaviness) - 1)
             # A long tail above says nothing of the side below, if no value there is negative.
             downward = np.maximum(below / above, np.where(extent.least < 0, heaviness, 1))
             low = mean - reach * below * downward

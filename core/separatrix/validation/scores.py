@@ -26,6 +26,8 @@ class Scores:
     rows: Ints | None = None
     """What messages call each row; None in a version of format 1."""
     groups: Ints | None = None
+    dependence: float = 1
+    """The design effect of having been scored by models that share their training rows."""
 
     @classmethod
     def of(cls, log_likelihoods: Floats, data: Dataset) -> Self:
@@ -49,10 +51,11 @@ class Scores:
         return taken if weights is None else replace(taken, weights=weights)
 
     def effective_sizes(self, outcomes: Floats, counted: Mask) -> Floats:
-        """How many independent rows (K,) would fix each class's mean outcome as well as these do.
+        """How many independent rows (K,) would fix each class's mean outcome as well."""
+        return self._sizes_after_grouping(outcomes, counted) / self.dependence
 
-        Groups lower it by their design effect, but never below their own effective number.
-        """
+    def _sizes_after_grouping(self, outcomes: Floats, counted: Mask) -> Floats:
+        """Groups lower them by their design effect, but not below their own effective number."""
         codes, weights, class_count = self.codes, self.weights * counted, len(self.log_likelihoods)
         totals = np.bincount(codes, weights, class_count)
         are_counts = not (self.is_sample or self.is_relative)

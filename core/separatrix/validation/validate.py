@@ -17,6 +17,7 @@ from separatrix.fitting import Fitted
 from separatrix.plan import Plan
 from separatrix.tuning.calibration import HeldOut
 from separatrix.validation.baselines import baselines
+from separatrix.validation.dependence import design_effect
 from separatrix.validation.metrics import decisions, metrics, shown_confusion
 from separatrix.validation.schemes import hold_out, scorable_rows
 from separatrix.validation.scores import Scores, kept_rows
@@ -56,11 +57,15 @@ def validate(
     data, seed = sample.rows, plan.options.seed
     own_rows = data.sample(min(kept_rows(len(data.classes)), scorable_rows(fitted)), seed)
     own = Scores.of(fitted.log_likelihoods(own_rows), own_rows)
+    kept = scores.bounded(seed)
+    if scheme["method"] != "holdout":
+        effect = design_effect(kept, own)
+        scores, kept = replace(scores, dependence=effect), replace(kept, dependence=effect)
     summary: Any = {**scheme, **metrics(scores, rule, with_curves=False)}
     summary["resubstitution"] = _resubstitution(own, rule)
     if plan.options.method == "auto" and isinstance(sample, Folds):
         summary["baselines"] = baselines(sample)
-    validation = Validation(summary, scores.bounded(seed), own)
+    validation = Validation(summary, kept, own)
     notices = (
         _unjudged(scores, data) if scheme["method"] != "holdout" and not scores.is_sample else []
     )

@@ -111,8 +111,9 @@ def test_metrics_equal_scikit_learn(classes, skewed):
     assert found["per_class"]["c1"]["npv"] == approx(tn / (tn + fn))
 
 
-def test_intervals_are_wilsons():
-    found = fit(*gaussian(200, 3, classes=2, apart=0.5)[:2], method="lda").validation.summary
+def test_intervals_on_a_test_set_are_wilsons():
+    x, labels, _ = gaussian(300, 3, classes=2, apart=0.5)
+    found = fit(x[:100], labels[:100], method="lda").evaluate(x[100:], labels[100:])
     expected = binomtest(int(np.trace(found["confusion"])), 200).proportion_ci(method="wilson")
     assert found["intervals"]["accuracy"] == approx(list(expected))
 

@@ -10,6 +10,8 @@ from separatrix.data.plain import is_number
 from separatrix.errors import SeparatrixError, listed
 from separatrix.options import DecisionOptions, TrainingOptions
 
+LARGEST_WHOLE = 2**63 - 1
+
 
 def _checker(declared: Field[Any]) -> Callable[[Any], Any]:
     kinds = get_args(declared.type) if get_origin(declared.type) is not Literal else ()
@@ -18,6 +20,7 @@ def _checker(declared: Field[Any]) -> Callable[[Any], Any]:
     number = float if float in kinds else int if int in kinds else None
     least, most = declared.metadata["least"], declared.metadata["most"]
     allowed = [listed(words)] if words else ["a name"] * (declared.type is str)
+    allowed += ["true or false"] * (declared.type is bool)
     if number:
         span = f"from {least:g} to {most:g}" if most else f"of {least:g} or more"
         allowed.append(f"a {'whole ' * (number is int)}number {span}")
@@ -25,8 +28,10 @@ def _checker(declared: Field[Any]) -> Callable[[Any], Any]:
     def check(value: Any) -> Any:
         if isinstance(value, str) and (value in words or declared.type is str):
             return value
+        if isinstance(value, bool) and declared.type is bool:
+            return value
         typed = number and is_number(value) and (number is float or isinstance(value, Integral))
-        if number and typed and least <= value <= (most or value):
+        if number and typed and least <= value <= (most or LARGEST_WHOLE):
             return number(value)
         raise SeparatrixError(
             "invalid_option",

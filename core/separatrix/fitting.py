@@ -6,10 +6,13 @@ import numpy as np
 
 from separatrix.data.arrays import Floats, Ints
 from separatrix.data.dataset import Dataset
+from separatrix.data.folds import Folds
 from separatrix.data.sample import Sample
+from separatrix.methods.pool.choice import choose_pool
+from separatrix.methods.pool.members import can_pool, candidates
 from separatrix.pipeline import Pipeline
 from separatrix.plan import Plan
-from separatrix.protocols import Prepared
+from separatrix.protocols import Prepared, Recipe
 from separatrix.recipe import extended, prepare
 from separatrix.tuning.choice import Choice, choose
 
@@ -37,11 +40,23 @@ def fit_pipeline(sample: Sample, plan: Plan, earlier: Choice | None = None) -> F
     if earlier and (method := earlier.recipe.method.for_fold(shared.sample)):
         choice = earlier._replace(recipe=earlier.recipe._replace(method=method))
     else:
-        calibration = "off" if fixed else plan.options.calibration
-        choice = choose(sample, plan.recipes(shared.sample), calibration)
+        choice = _choose(sample, shared, plan)
         choice = choice._replace(temperature=fixed or choice.temperature)
     prepared = extended(shared, choice.recipe.steps[len(specs) :])
     usable = prepared.sample.without_empty_classes()
+    usable = usable if plan.options.keep_rows else usable.without_rows()
     head, moments = choice.recipe.method.fit(usable), usable.observed.moments
     pipeline = Pipeline(sample.features, prepared.steps, head, moments, choice.temperature)
     return Fitted(pipeline, prepared, choice, prepared.sample.moments.present)
+
+
+def _choose(sample: Sample, shared: Prepared, plan: Plan) -> Choice:
+    options, recipes = plan.options, plan.recipes(shared.sample)
+    calibration = "off" if options.temperature else options.calibration
+    if not can_pool(options, sample.rows):
+        return choose(sample, recipes, calibration)
+    # Steps are tuned under the Gaussian models alone, which cost far less than a pool.
+    steps = (choose(sample, recipes, calibration).recipe if plan.tunes_steps else recipes[0]).steps
+    methods = candidates(options, extended(shared, steps[len(plan.shared_steps) :]).sample)
+    pooled = choose_pool(Folds.of(sample), steps, methods, options)
+    return pooled or Choice(Recipe(steps, min(methods, key=lambda method: method.risk)))

@@ -21,8 +21,10 @@ from separatrix.decision.prevalence import (
 from separatrix.decision.rule import Rule, safe_log
 from separatrix.errors import Notice, SeparatrixError, listed
 from separatrix.familiarity import Familiarity
+from separatrix.methods.pool.method import PoolHead
+from separatrix.methods.pool.words import in_words
 from separatrix.pipeline import Pipeline
-from separatrix.results import Card, Evaluation
+from separatrix.results import Card, Evaluation, Member
 from separatrix.validation.metrics import metrics
 from separatrix.validation.scores import Scores
 from separatrix.validation.validate import Validation
@@ -68,6 +70,14 @@ class Model:
     @property
     def method(self) -> str:
         return self.options["method"]
+
+    @property
+    def members(self) -> list[Member]:
+        """The methods whose scores are added up, the weightiest first."""
+        head = self.pipeline.head
+        return (
+            head.shares if isinstance(head, PoolHead) else [Member(method=self.method, weight=1.0)]
+        )
 
     @cached_property
     def default_outputs(self) -> tuple[str, ...]:
@@ -143,14 +153,16 @@ class Model:
 
     def card(self) -> Card:
         """What was fitted and how well it validated, as plain data."""
-        pipeline = self.pipeline
+        pipeline, validation = self.pipeline, self.validation.summary if self.validation else None
         card = {
             "method": self.method,
+            "summary": in_words(self.members, validation),
+            "members": self.members,
+            "holds_rows": self.holds_rows,
             "classes": self.classes,
             "features": self.features,
             "class_counts": dict(zip(self.classes, whole(self.moments.counts), strict=True)),
             "priors": dict(zip(self.classes, self.rule.priors[:, 0], strict=True)),
-            "holds_rows": self.holds_rows,
             "temperature": pipeline.temperature,
             **pipeline.head.card(),
             "options": self.options | self.rule.as_defaults(),
@@ -159,7 +171,7 @@ class Model:
         }
         if self.options["select"] != "none":
             card["selected"] = [self.features[j] for j in pipeline.used]
-        return plain(card | {"validation": self.validation and self.validation.summary})
+        return plain(card | {"validation": validation})
 
     def __repr__(self) -> str:
         return (

@@ -28,6 +28,7 @@ class TrainingOptions:
     method: str = option(
         "auto", "The estimator. `auto` keeps plain LDA unless another validates clearly better."
     )
+    keep_rows: bool = option(True, "If false, the model stores no training row.")
     divisor: Literal["unbiased", "mle"] = option(
         "unbiased", "Divide scatter by n - K and n_k - 1, or by n and n_k."
     )
@@ -44,8 +45,18 @@ class TrainingOptions:
         "auto", "cholesky", "eigen", "svd", "lsqr", "cg", "randomized_svd", "diagonal"
     ] = option("auto", "A preference that never changes the answer. The card says which ran.")
     components: int | None = option(None, "Classify on this many canonical axes.", 1)
-    pca_components: int | None = option(None, "First reduce to this many principal axes.", 1)
-    kernel: Literal["rbf", "polynomial"] | None = option(None, "The kernel; `rbf` by default.")
+    covariance: Literal["classical", "robust"] = option(
+        "classical", "`robust` is the reweighted minimum covariance determinant, for lda and qda."
+    )
+    pca_components: int | Literal["cv"] | None = option(
+        None, "First reduce to this many principal axes.", 1
+    )
+    pls_components: int | Literal["cv"] | None = option(
+        None, "The partial least squares scores of method=pls; `cv` by default.", 1
+    )
+    kernel: Literal["rbf", "laplacian", "polynomial"] | None = option(
+        None, "The kernel; `rbf` by default."
+    )
     kernel_gamma: float | Literal["cv"] | None = option(
         None, "The kernel's scale; `cv` by default.", 1e-100, 1e100
     )
@@ -75,6 +86,12 @@ class TrainingOptions:
     missing: Literal["chained", "knn", "drop", "error"] = option(
         "chained", "What to do with missing values in training."
     )
+    spectra: Literal["none", "snv", "derivative1", "derivative2"] = option(
+        "none", "The standard normal variate of each row, or its Savitzky-Golay derivative."
+    )
+    spectra_window: int | None = option(
+        None, "The odd number of features that a derivative spans; 11 by default.", 3
+    )
     transform: Literal["none", "standardize", "log", "sqrt", "box_cox", "yeo_johnson"] | None = (
         option(None, "Applied to each feature first; `none` by default.")
     )
@@ -82,7 +99,10 @@ class TrainingOptions:
         None, "What to do with rows far from their class, at 0.001; `flag` by default."
     )
     resample: Literal["none", "smote"] = option("none", "Even out the classes with new rows.")
-    select: Literal["none", "stepwise"] = option("none", "Choose features by Wilks' lambda.")
+    select: Literal["none", "stepwise", "sparse"] = option(
+        "none", "Choose features by Wilks' lambda, or a short signature by the group lasso."
+    )
+    max_features: int | None = option(None, "The longest sparse signature; 50 by default.", 1)
     p_to_enter: float | None = option(None, "Stepwise entry level; 0.05 by default.", 0, 1)
     p_to_remove: float | None = option(
         None, "Stepwise removal level; twice `p_to_enter` by default, and 1 never removes.", 0, 1

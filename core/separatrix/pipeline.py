@@ -13,7 +13,7 @@ from separatrix.data.moments import Moments
 from separatrix.errors import Notice, SeparatrixError, listed
 from separatrix.methods.gaussian.heads import GaussianHead
 from separatrix.methods.gaussian.method import reference_lda
-from separatrix.protocols import Contributes, HasGeometry, Head, Projects, Step
+from separatrix.protocols import Contributes, HasGeometry, Head, IntegratesGaps, Projects, Step
 from separatrix.recipe import replay
 
 NO_ROWS: Ints = np.empty(0, np.intp)
@@ -30,7 +30,10 @@ class BorrowedGeometry(NamedTuple):
         return np.vstack([self.head.log_likelihoods(x), canonical])
 
     def marginal_scores(self, x: Floats) -> Floats:
-        return self.scores(self.geometry.filled(x))
+        if not isinstance(self.head, IntegratesGaps):
+            return self.scores(self.geometry.filled(x))
+        canonical = self.geometry.marginal_scores(x)[len(self.geometry.means) :]
+        return np.vstack([self.head.marginal_likelihoods(x), canonical])
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,7 +97,7 @@ class Pipeline:
 
     def notices(self, classes: Sequence[str]) -> list[Notice]:
         """What happened to opaque features is nobody's concern."""
-        return [] if self.is_opaque else self.head.notices(classes, self.head_features)
+        return [] if self.is_opaque else self.geometry.notices(classes, self.head_features)
 
     @np.errstate(all="ignore")
     def scores(self, x: Rows, row_numbers: RowNumbers = None) -> tuple[Floats, Ints]:

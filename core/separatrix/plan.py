@@ -10,11 +10,12 @@ from separatrix.data.sample import Sample, Scheme
 from separatrix.errors import SeparatrixError, listed
 from separatrix.methods import METHODS
 from separatrix.options import TrainingOptions
-from separatrix.protocols import Recipe, StepSpec
+from separatrix.protocols import Prepared, Recipe, StepSpec
+from separatrix.recipe import extended
 from separatrix.steps import STEPS
 
 KERNEL_OPTIONS = ("kernel", "kernel_gamma", "degree", "coef0", "landmarks")
-FIXED_POOLING = frozendict(lda=1.0, kernel=1.0, qda=0.0)
+FIXED_POOLING = frozendict(lda=1.0, kernel=1.0, pls=1.0, qda=0.0)
 
 
 @dataclass(frozen=True)
@@ -33,8 +34,18 @@ class Plan:
 
     def recipes(self, sample: Sample) -> list[Recipe]:
         """All that are worth trying on a sample that has been through the shared steps."""
-        methods = METHODS[self.options.method].grid(self.options, sample)
-        return [Recipe(steps, one) for steps in product(*self._step_grids) for one in methods]
+        found, shared, before = list[Recipe](), len(self.shared_steps), None
+        for steps in product(*self._step_grids):
+            own = sample
+            # The methods worth trying depend on the features that the steps leave.
+            if not any(spec.tuning_rows for spec in steps):
+                own = extended(Prepared(sample), steps[shared:]).sample
+                if before == own.features != sample.features:  # The rows have no more to give.
+                    continue
+                before = own.features
+            methods = METHODS[self.options.method].grid(self.options, own)
+            found += [Recipe(steps, method) for method in methods]
+        return found
 
     @property
     def scheme(self) -> Scheme:
@@ -51,13 +62,13 @@ class Plan:
         return self.options.validation
 
     @property
-    def kernel(self) -> TrainingOptions | None:
-        return self.options if self.options.kernel else None
-
-    @property
     def is_tuned(self) -> bool:
         tuned = {self.options.pooling, self.options.shrinkage} & {"cv", None}
-        return bool(tuned) or len(self.shared_steps) < len(self._step_grids)
+        return bool(tuned) or self.tunes_steps
+
+    @property
+    def tunes_steps(self) -> bool:
+        return len(self.shared_steps) < len(self._step_grids)
 
     @property
     def needs_class_scatter(self) -> bool:
@@ -75,10 +86,8 @@ class Plan:
 
     def outcome(self, chosen: dict[str, Any]) -> dict[str, Any]:
         """The options as a card shows them, with what the fit has `chosen`."""
-        options = vars(self.options) | {"outliers": self.options.outliers or "flag"} | chosen
-        return (
-            options if self.options.method == "auto" else options | {"method": self.options.method}
-        )
+        named = {} if self.options.method == "auto" else {"method": self.options.method}
+        return vars(self.options) | {"outliers": self.options.outliers or "flag"} | chosen | named
 
 
 def plan_for(options: dict[str, Any]) -> Plan:
@@ -92,16 +101,25 @@ def resolve(given: TrainingOptions) -> Plan:
         raise SeparatrixError(
             "invalid_option", f"method cannot be {listed([method])}; give {listed(METHODS, 60)}."
         )
+    method = "auto" if method == "pool" else method  # As a pool's card gives it.
     if method == "auto" and _kernel_options(given):
         method = "kernel"
     elif method == "auto" and given.pooling is not None:
         method = "rda"
+    elif method == "auto" and given.pls_components:
+        method = "pls"
+    elif method == "auto" and given.covariance == "robust":
+        method = "lda"
     if validation == "auto" and (given.folds or given.test_size):
         validation = "kfold" if given.folds else "holdout"
     if method in FIXED_POOLING or given.components:
         filled["pooling"] = FIXED_POOLING.get(method, 1.0)
-    if method in ("lda", "qda"):
+    if method in ("lda", "qda", "pls"):
         filled["shrinkage"] = 0.0
+    if method == "pls":
+        filled["pls_components"] = "cv"
+    if given.select == "sparse":
+        filled["max_features"] = 50
     if method == "kernel":
         filled |= {"kernel": "rbf", "kernel_gamma": "cv", "landmarks": 500}
         filled["shrinkage_target"] = "spherical"
@@ -152,12 +170,36 @@ def _refuse_conflicts(options: TrainingOptions) -> None:
         f"A kernel model cannot use shrinkage={options.shrinkage}. Give a number above 0, or cv.",
     )
     _refuse_if(
+        method == "kernel" and not options.keep_rows,
+        "A kernel model is made of training rows. Leave keep_rows=false out, or use method=auto.",
+    )
+    _refuse_if(
         options.test_size is not None and options.validation != "holdout",
         "test_size belongs to validation=holdout. Use that, or leave test_size out.",
     )
     _refuse_if(
-        options.select == "none" and (options.p_to_enter, options.p_to_remove) != (None, None),
+        options.select != "stepwise" and (options.p_to_enter, options.p_to_remove) != (None, None),
         "p_to_enter and p_to_remove belong to select=stepwise. Use that, or leave them out.",
+    )
+    _refuse_if(
+        options.select != "sparse" and options.max_features is not None,
+        "max_features belongs to select=sparse. Use that, or leave max_features out.",
+    )
+    _refuse_if(
+        method != "pls" and options.pls_components is not None,
+        f"pls_components has no effect with method={method}. Use method=pls.",
+    )
+    _refuse_if(
+        method == "pls" and options.pca_components is not None,
+        "method=pls finds components of its own. Leave pca_components out.",
+    )
+    _refuse_if(
+        options.covariance == "robust" and method not in ("lda", "qda", "rda"),
+        f"covariance=robust has no effect with method={method}. Use method=lda or method=qda.",
+    )
+    _refuse_if(
+        options.spectra in ("none", "snv") and options.spectra_window is not None,
+        "spectra_window belongs to spectra=derivative1 or derivative2. Use one, or leave it out.",
     )
     _refuse_if(
         (options.p_to_remove or 0) < (options.p_to_enter or 0),
@@ -179,11 +221,13 @@ def _refuse_conflicts(options: TrainingOptions) -> None:
 
 def check_shape(plan: Plan, rows: int, features: int, classes: int, sparse: bool = False) -> None:
     """Refuse what data of this shape cannot support."""
-    components, reduced = plan.options.components, plan.options.pca_components
+    name = "pls_components" if plan.options.method == "pls" else "pca_components"
+    components, asked = plan.options.components, getattr(plan.options, name)
+    reduced, what = asked != "cv" and asked, "PLS scores" if "pls" in name else "principal axes"
     _refuse_if(
         (reduced or 0) > min(features, rows - 1),
-        f"{rows} rows of {features} features have no {reduced} principal axes. "
-        f"Lower pca_components to {min(features, rows - 1)} or less.",
+        f"{rows} rows of {features} features have no {reduced} {what}. "
+        f"Lower {name} to {min(features, rows - 1)} or less.",
     )
     axes = classes - 1 if plan.options.kernel else min(classes - 1, reduced or features)
     _refuse_if(

@@ -124,9 +124,6 @@ class Head(Part, Protocol):
     def log_likelihoods(self, x: Rows) -> Floats:
         """(K, n) of complete rows, up to a constant for each row. It knows nothing of priors."""
 
-    def notices(self, classes: Sequence[str], features: Sequence[str]) -> list[Notice]:
-        return []
-
     def card(self) -> Settings:
         """What it adds to the model card."""
         return NOTHING
@@ -209,6 +206,12 @@ class HasGeometry(Protocol):
 
     def marginal_scores(self, x: Floats) -> Floats:
         """The same for rows with gaps."""
+
+
+@runtime_checkable
+class IntegratesGaps(Protocol):
+    def marginal_likelihoods(self, x: Floats) -> Floats:
+        """Log-likelihoods (K, n) of rows with gaps, from the values that they have."""
 
 
 @runtime_checkable

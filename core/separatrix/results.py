@@ -109,6 +109,7 @@ class ValidationScheme(TypedDict):
 
 class Validation(ValidationScheme, Metrics):
     resubstitution: Resubstitution
+    gain_over_lda: NotRequired[Number]
     baselines: NotRequired[dict[str, dict[str, Number]]]
 
 
@@ -118,10 +119,18 @@ class Solver(TypedDict):
     residual: Number
 
 
+class Member(TypedDict):
+    method: str
+    weight: float
+
+
 class Card(TypedDict):
     """`options` has every choice filled in, and `priors` are used when a request gives none."""
 
     method: str
+    summary: NotRequired[str]
+    members: NotRequired[list[Member]]
+    holds_rows: NotRequired[bool]
     classes: list[str]
     features: list[str]
     selected: NotRequired[list[str]]
@@ -130,7 +139,6 @@ class Card(TypedDict):
     warnings: list[Message]
     validation: Validation | None
     options: dict[str, Any]
-    holds_rows: NotRequired[bool]
     temperature: NotRequired[float]
     solver: NotRequired[Solver]
     candidates: NotRequired[list[dict[str, Any]]]

@@ -143,8 +143,10 @@ def _shares(fitted: Fitted, classes: Sequence[str]) -> Floats:
 def _chosen(data: Dataset, fitted: Fitted, validation: Validation | None) -> dict[str, Any]:
     """The options that the fit and its validation settled; None if one played no part."""
     pipeline, scheme = fitted.pipeline, validation.summary if validation else None
-    return {**part.settings for part in (*pipeline.steps, pipeline.head)} | {
-        "calibration": "off" if pipeline.temperature == 1 else "on",
+    calibration = {"calibration": "off" if pipeline.temperature == 1 else "on"}
+    return {
+        **calibration,
+        **{**part.settings for part in (*pipeline.steps, pipeline.head)},
         "temperature": None if pipeline.temperature == 1 else pipeline.temperature,
         "weight_kind": "relative" if data.is_relative else None,
         "validation": scheme["method"] if scheme else "none",
@@ -157,7 +159,7 @@ def _held_out_distances(
     sample: Sample, fitted: Fitted, validation: Validation | None
 ) -> Floats | None:
     """What typicality is ranked against, where no exact distribution applies."""
-    geometry, (recipe, _, distances, _, rows) = fitted.pipeline.geometry, fitted.choice
+    geometry, (recipe, _, distances, _, rows, *_) = fitted.pipeline.geometry, fitted.choice
     if geometry.is_textbook:
         return None
     was_measured = rows and geometry is fitted.pipeline.head

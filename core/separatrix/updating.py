@@ -31,14 +31,17 @@ def extend(model: Model, data: Dataset, labels: NDArray[Any] | None = None) -> M
         raise SeparatrixError(
             "not_updatable", f"method={model.method} cannot take more rows. Train on them all."
         )
-    data, dropped = _usable_rows(model, replace(data, features=model.features))
+    data = replace(data, features=model.features, indicators=model.familiarity.indicators)
+    data, dropped = _usable_rows(model, data.with_weight_kind(options["weight_kind"]))
     fresh = {name for name, count in zip(data.classes, data.counts, strict=True) if count}
     classes = in_class_order({*model.classes, *fresh})
     positions = np.array([classes.index(name) for name in model.classes])
     known = dict(zip(data.classes, data.classes if labels is None else labels, strict=True))
     known.update(zip(model.classes, model.labels, strict=True))
 
-    added, changed = _after_steps(model, data.with_classes(classes), positions)
+    data = data.with_classes(classes)
+    extent, inputs = model.widened(data, positions)
+    added, changed = _after_steps(model, data, positions)
     moments = model.moments.updated(added, positions)
     head = pipeline.head.updated(added, positions, moments)
     pipeline = replace(pipeline, head=head, moments=moments)
@@ -51,6 +54,8 @@ def extend(model: Model, data: Dataset, labels: NDArray[Any] | None = None) -> M
         options | {"validation": "none", "folds": None, "solver": solver},
         (*dropped, *changed, *pipeline.notices(classes), *changes),
         None if pipeline.geometry.is_textbook else model.held_out_distances,
+        extent=extent,
+        own_inputs=inputs,
     )
 
 

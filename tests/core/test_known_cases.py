@@ -182,7 +182,7 @@ def test_least_squares_gives_fishers_direction(ridge):
         assert_allclose(ratios, ratios[0])
 
 
-def test_wide_data_with_no_options_is_shrunk_with_a_warning():
-    model = fit(*gaussian(30, 200)[:2])
+def test_lda_of_wide_data_is_shrunk_with_a_warning():
+    model = fit(*gaussian(30, 200)[:2], method="lda")
     assert model.options["shrinkage"] > 0
     assert codes_of(model) == ["too_few_rows"]

@@ -119,13 +119,22 @@ def _caveats(study: Study, rule: Rule) -> list[str]:
             "The axes lie in the kernel's space, where the classical tests do not apply.",
         ),
         (
-            options["select"] == "stepwise",
+            options["select"] != "none" or options["method"] == "pls",
             "These rows also chose the features, so every p-value is too small. The validation "
             "repeats the selection in each fold, and can be trusted.",
         ),
         (
             options["transform"] not in (None, "none") and not study.is_opaque,
             f"Every figure describes the features after transform={options['transform']}.",
+        ),
+        (
+            options["spectra"] != "none",
+            f"Every figure describes the features after spectra={options['spectra']}.",
+        ),
+        (options["method"] == "pls", "Every figure describes the partial least squares scores."),
+        (
+            options["covariance"] == "robust",
+            "The model is robust, but the tables and tests are the classical ones, of every row.",
         ),
         (options["pca_components"], "Every figure describes the principal components."),
         (

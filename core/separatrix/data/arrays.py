@@ -105,3 +105,16 @@ def log_softmax(scores: Floats, axis: int = 0) -> Floats:
     shifted = scores - scores.max(axis, keepdims=True)
     shifted -= np.log(np.exp(shifted).sum(axis, keepdims=True))
     return shifted
+
+
+def log_mean(a: Floats, b: Floats) -> Floats:
+    """The log of the slope of exp between a and b, which is the logarithmic mean of its values."""
+    gap = np.abs(a - b).clip(min=1e-300)
+    return np.maximum(a, b) + np.log(-np.expm1(-gap) / gap)
+
+
+def widened(shares: Floats, positions: Ints, actual: Floats) -> Floats:
+    """Old shares at their new `positions`, scaled to leave new classes their `actual` shares."""
+    found = actual.copy()
+    found[positions] = shares * actual[positions].sum()
+    return found

@@ -8,7 +8,13 @@ import numpy as np
 
 from separatrix.data.arrays import LARGEST, Floats, Ints, is_sparse
 from separatrix.data.reader import Reader, State
-from separatrix.data.scatter import CLASS_SCATTER_CELLS, DenseScatter, RowScatter, Scatter
+from separatrix.data.scatter import (
+    CLASS_SCATTER_CELLS,
+    DenseScatter,
+    DiagonalScatter,
+    RowScatter,
+    Scatter,
+)
 from separatrix.errors import SeparatrixError
 
 if TYPE_CHECKING:
@@ -57,7 +63,17 @@ class Moments:
 
     @property
     def holds_rows(self) -> bool:
-        return isinstance(self.scatter, RowScatter)
+        return isinstance(self.scatter, RowScatter) and not self.is_diagonal
+
+    @property
+    def is_diagonal(self) -> bool:
+        return isinstance(self.scatter, DiagonalScatter)
+
+    def without_rows(self) -> Self:
+        """The scatter of wide data is its rows, so only the variances can be kept."""
+        if not isinstance(self.scatter, RowScatter):
+            return self
+        return replace(self, scatter=DiagonalScatter.of(self.scatter.class_diagonals))
 
     @property
     def present(self) -> Ints:
@@ -108,6 +124,8 @@ class Moments:
     def updated(self, added: Sample, positions: Ints) -> Moments:
         """With more rows, among whose classes these move to `positions`."""
         parts = [self.recoded(positions, len(added.moments.counts)), added.moments]
+        if self.is_diagonal:
+            return merge(parts).without_rows().centred()
         return merge(parts).compact(added.scheme.by_class).centred()
 
     def state(self) -> State:
@@ -117,7 +135,10 @@ class Moments:
     @classmethod
     def restore(cls, state: Reader, class_count: int | None, width: int) -> Self:
         counts = state.array("counts", class_count, positive=True)
-        form = RowScatter if "centred_rows" in state else DenseScatter
+        if counts.max(initial=0) > 1e15:
+            raise state.fault("counts", "at most 1e15")
+        wide = DiagonalScatter if "class_diagonals" in state else RowScatter
+        form = wide if "centred_rows" in state or "class_diagonals" in state else DenseScatter
         means = state.array("means", len(counts), width)
         return cls(state.array("origin", width), counts, means, form.restore(state, *means.shape))
 

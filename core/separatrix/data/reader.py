@@ -77,14 +77,18 @@ class Reader:
         # Whoever holds an untrusted document may go on to change it.
         return np.array(values, np.float64, copy=None if self.trusted else True, order="C")
 
-    def positions(self, key: str, below: int, count: int | None = None) -> Ints:
-        """Whole numbers from 0 to `below` - 1, in rising order."""
+    def codes(self, key: str, below: int, count: int | None = None) -> Ints:
+        """Whole numbers from 0 to `below` - 1."""
         values = self.array(key, count)
-        if ((values < 0) | (values >= below) | (values % 1 != 0)).any() or (
-            np.diff(values) < 0
-        ).any():
-            raise self.fault(key, f"whole numbers below {below}, in order")
+        if ((values < 0) | (values >= below) | (values % 1 != 0)).any():
+            raise self.fault(key, f"whole numbers below {below}")
         return values.astype(np.intp)
+
+    def positions(self, key: str, below: int, count: int | None = None) -> Ints:
+        """The same, in rising order."""
+        if (np.diff(values := self.codes(key, below, count)) < 0).any():
+            raise self.fault(key, f"whole numbers below {below}, in order")
+        return values
 
     def covariance(self, key: str, *shape: int) -> Floats:
         """One symmetric matrix with no negative variance in any direction, or a stack of them."""

@@ -74,6 +74,12 @@ class Sample(ABC):
             return MappedSample(self, step, self.scheme, real)
         return RowSample(_mapped(self.rows, step), self.scheme, real)
 
+    def without_rows(self) -> Sample:
+        """The same, with moments from which no row can be read back."""
+        bare = RowSample(self.rows, self.scheme, self.real and self.real.without_rows())
+        bare.moments = self.moments.without_rows()
+        return bare
+
     def without_empty_classes(self) -> Sample:
         require_two_classes(counts := self.moments.counts)
         if np.count_nonzero(counts) == len(counts):

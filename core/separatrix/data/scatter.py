@@ -177,6 +177,27 @@ class RowScatter:
         return cls(rows[order], codes[order], class_count)
 
 
+class DiagonalScatter(RowScatter):
+    """Wide data that keeps no rows: only each class's sums of squares, as one row of roots."""
+
+    @classmethod
+    def of(cls, class_diagonals: Floats) -> Self:
+        return cls(np.sqrt(class_diagonals), np.arange(len(class_diagonals)), len(class_diagonals))
+
+    def dense(self, by_class: bool) -> DenseScatter:
+        return DenseScatter(np.diag(self.diagonal()), None)
+
+    def on_axes(self, axes: Floats) -> Floats:
+        return (axes * self.class_diagonals[:, None]) @ axes.T
+
+    def state(self) -> State:
+        return {"class_diagonals": self.class_diagonals}
+
+    @classmethod
+    def restore(cls, state: Reader, class_count: int, width: int) -> Self:
+        return cls.of(state.array("class_diagonals", class_count, width).clip(min=0))
+
+
 Scatter = DenseScatter | RowScatter
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+lazy from scipy.spatial.distance import cdist
 
 from separatrix.data.arrays import Floats, squared_norms
 from separatrix.data.dataset import numbered
@@ -15,14 +16,16 @@ from separatrix.options import TrainingOptions
 from separatrix.protocols import Prepared, Settings, Step, StepSpec
 from separatrix.steps.impute import nearest_mean
 
-RELATIVE_GAMMAS = frozendict(rbf=(0.1, 0.5, 2.0, 8.0), polynomial=(0.2, 1.0, 5.0))
+RELATIVE_GAMMAS = frozendict(
+    rbf=(0.1, 0.5, 2.0, 8.0), laplacian=(0.3, 1.0, 3.0), polynomial=(0.2, 1.0, 5.0)
+)
 
 
 @dataclass(frozen=True)
 class Nystrom(StepSpec):
     options: TrainingOptions
     relative_gamma: float
-    """A tuned gamma is this over the rows' mean squared length."""
+    """A tuned gamma is this over the rows' mean squared length, or their mean L1 length."""
     option = "method=kernel"
     tuning_rows = 600
 
@@ -40,7 +43,8 @@ class Nystrom(StepSpec):
         options, kernel = self.options, str(self.options.kernel)
         rows = sample.observed.rows.sample(options.landmarks or 0, options.seed)
         landmarks = np.array(rows.x, dtype=np.float64)
-        size = squared_norms(landmarks - landmarks.mean(axis=0) * (kernel == "rbf")).mean()
+        offsets = landmarks - landmarks.mean(axis=0) * (kernel != "polynomial")
+        size = (np.abs(offsets) ** (1 if kernel == "laplacian" else 2)).sum(axis=1).mean()
         if not isinstance(gamma := options.kernel_gamma, float):
             gamma = self.relative_gamma / float(size or 1)
         step = KernelMap(
@@ -103,9 +107,12 @@ class KernelMap(Step):
     def similarities(self, x: Floats) -> Floats:
         if self.kernel == "polynomial":
             return (self.gamma * x @ self.landmarks.T + self.coef0) ** self.degree
-        rows, marks = x - self.landmarks[0], self.landmarks - self.landmarks[0]
-        exponents = rows @ (2 * self.gamma * marks.T)
-        exponents -= self.gamma * squared_norms(rows)[:, None]
-        exponents -= self.gamma * squared_norms(marks)
+        if self.kernel == "laplacian":
+            exponents = -self.gamma * cdist(x, self.landmarks, "cityblock")
+        else:
+            rows, marks = x - self.landmarks[0], self.landmarks - self.landmarks[0]
+            exponents = rows @ (2 * self.gamma * marks.T)
+            exponents -= self.gamma * squared_norms(rows)[:, None]
+            exponents -= self.gamma * squared_norms(marks)
         # Below this a similarity is nothing, and denormal numbers would slow every product.
         return np.exp(exponents.clip(-200, 0, out=exponents), out=exponents)

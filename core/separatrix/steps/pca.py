@@ -7,27 +7,40 @@ from typing import Self
 import numpy as np
 
 from separatrix.covariance.singularity import screen_each
-from separatrix.data.accumulate import moments_of
 from separatrix.data.arrays import Floats
 from separatrix.data.dataset import numbered
 from separatrix.data.moments import Moments
 from separatrix.data.reader import Reader, State
 from separatrix.data.sample import Sample
 from separatrix.options import TrainingOptions
-from separatrix.protocols import Prepared, Step, StepSpec
+from separatrix.protocols import Prepared, Settings, Step, StepSpec
+
+COUNTS = (1, 2, 3, 4, 5, 6, 8, 10, 12, 15, 20, 25, 30, 40, 60)
+"""Of components, which `cv` tries."""
 
 
 @dataclass(frozen=True)
 class PrincipalComponents(StepSpec):
     count: int
+    most: int
+    """Of the counts that are tried, which share one decomposition."""
     option = "pca_components"
 
     @classmethod
     def grid(cls, options: TrainingOptions) -> list[Self]:
-        return [cls(options.pca_components)] if options.pca_components else []
+        counts = counts_for(options.pca_components)
+        return [cls(count, max(counts)) for count in counts]
+
+    def describe(self) -> Settings:
+        return {"pca_components": self.count}
 
     def fit(self, sample: Sample) -> Prepared:
-        return Prepared.by(Projection.learn(moments_of(sample.rows), self.count), sample)
+        moments = sample.moments
+        if (key := (PrincipalComponents, self.most)) not in sample.derived:
+            screen_each(moments)  # Refuses a table with no variation.
+            sample.derived[key] = moments.scatter.spectrum(moments.between_rows, self.most)
+        values, axes = sample.derived[key]
+        return Prepared.by(Projection.of(moments, values, axes, self.count), sample)
 
     @classmethod
     def restore(cls, state: Reader, width: int) -> Step:
@@ -47,26 +60,40 @@ class Projection(Step):
 
     @classmethod
     def learn(cls, moments: Moments, count: int) -> Self:
-        screen_each(moments)  # Refuses a table with no variation.
-        values, axes = moments.scatter.spectrum(moments.between_rows, count)
+        return cls.of(moments, *moments.scatter.spectrum(moments.between_rows, count), count)
+
+    @classmethod
+    def of(cls, moments: Moments, values: Floats, axes: Floats, count: int) -> Self:
         count = min(count, int(np.count_nonzero(values > 1e-15 * values[0])))
         kept, axes = values[:count], axes[:count]
         axes = axes * np.sign(axes[np.arange(count), np.abs(axes).argmax(axis=1)])[:, None]
         noise = (values.sum() - kept.sum()) / max(1, axes.shape[1] - count)
         return cls(moments.origin + moments.centre, axes, max(noise, 1e-6 * kept[-1]) / kept)
 
+    @property
+    def settings(self) -> Settings:
+        return {"pca_components": len(self.axes)}
+
     def state(self) -> State:
         return {"kind": "pca"} | vars(self)
 
     def apply(self, x: Floats) -> Floats:
-        centred, missing = x - self.centre, np.isnan(x)
-        centred[missing] = 0
-        scores = centred @ self.axes.T
-        for i in np.flatnonzero(missing.any(axis=1)):
-            # The gaps take their expectation under probabilistic PCA.
-            lost = self.axes[:, missing[i]] @ self.axes[:, missing[i]].T
-            scores[i] += lost @ np.linalg.solve(np.diag(1 + self.noise_ratios) - lost, scores[i])
-        return scores
+        return expected_scores(x - self.centre, self.axes, self.axes, self.noise_ratios)
 
     def names(self, features: Sequence[str]) -> tuple[str, ...]:
         return numbered("PC", len(self.axes))
+
+
+def counts_for(asked: int | str | None) -> Sequence[int]:
+    return [asked] if isinstance(asked, int) else COUNTS if asked else []
+
+
+def expected_scores(centred: Floats, axes: Floats, loadings: Floats, ratios: Floats) -> Floats:
+    """Scores (n, q), with gaps at their expectation if rows are scores x `loadings` + noise."""
+    missing = np.isnan(centred)
+    scores = np.where(missing, 0, centred) @ axes.T
+    for i in np.flatnonzero(missing.any(axis=1)):
+        seen, lost = loadings[:, ~missing[i]], loadings[:, missing[i]]
+        latent = np.linalg.solve(seen @ seen.T + np.diag(ratios), seen @ centred[i, ~missing[i]])
+        scores[i] += axes[:, missing[i]] @ (latent @ lost)
+    return scores

@@ -1,13 +1,15 @@
 """Choose a recipe and a temperature by held-out log loss."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from separatrix.data.arrays import Floats
+from separatrix.data.dataset import Dataset
 from separatrix.data.folds import Folds
 from separatrix.data.sample import Sample
+from separatrix.errors import Notice
 from separatrix.protocols import Recipe
 from separatrix.tuning.calibration import HeldOut
 from separatrix.tuning.scoring import held_out_scores
@@ -22,6 +24,11 @@ class Choice(NamedTuple):
     """How each recipe fared."""
     rows: int = 0
     """How many held-out rows the choice rests on."""
+    held_out: Callable[[], tuple[Floats, Dataset]] | None = None
+    """Log-likelihoods (K, m) and their rows, where tuning's own folds can serve as validation."""
+    lda: dict[str, float] | None = None
+    """How LDA fared on the same folds, if something else was chosen."""
+    notices: tuple[Notice, ...] = ()
 
 
 def choose(sample: Sample, recipes: Sequence[Recipe], calibration: str) -> Choice:
@@ -35,18 +42,22 @@ def tune(folds: Folds, recipes: Sequence[Recipe], calibration: str) -> Choice:
     if scores is None:
         return Choice(min(recipes, key=lambda recipe: recipe.method.risk))
     recipes = [recipes[c] for c in scores.usable]
-    held = HeldOut.of(scores.log_likelihoods, scores.codes, scores.weights, scores.shares)
+    rows, counts = scores.rows, folds.deal.rows.counts
+    held = HeldOut.of(scores.log_likelihoods, rows.codes, rows.frequencies, counts / counts.sum())
     # The best of many rivals wins by one standard error through luck alone. So the more rows there
     # are for each feature, and the less the favourite can have overfitted, the more is asked.
-    margin = float(np.clip(scores.weights.sum() / len(folds.deal.rows.features) / 4, 1, 2.5))
+    margin = float(np.clip(rows.frequencies.sum() / len(folds.deal.rows.features) / 4, 1, 2.5))
     best, temperatures, losses = _judge(held, recipes, calibration, margin)
     candidates = tuple(
         recipe.describe() | {"temperature": float(temperature), "log_loss": float(loss)}
         for recipe, temperature, loss in zip(recipes, temperatures, losses, strict=True)
     )
-    own = np.sort(scores.distances[best])
-    distances = own if len(own) >= 3 and np.isfinite(own).all() else None
-    return Choice(recipes[best], float(temperatures[best]), distances, candidates, len(own))
+    distances = ranked_distances(scores.distances[best])
+    return Choice(recipes[best], float(temperatures[best]), distances, candidates, len(rows))
+
+
+def ranked_distances(distances: Floats) -> Floats | None:
+    return np.sort(distances) if len(distances) >= 3 and np.isfinite(distances).all() else None
 
 
 def _judge(

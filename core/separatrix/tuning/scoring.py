@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import groupby, takewhile
 from typing import NamedTuple
 
@@ -29,15 +30,18 @@ class GridScores(NamedTuple):
     """(C, K, m)"""
     distances: Floats
     """(C, m), from each row to its own class."""
-    codes: Ints
-    weights: Floats
-    shares: Floats
-    """(K,), of the classes among all rows."""
+    rows: Dataset
+    """The m rows, without their features."""
+    folds: Ints
+    """(m,): which fold held each out."""
 
 
-def held_out_scores(folds: Folds, recipes: Sequence[Recipe]) -> GridScores | None:
+def held_out_scores(
+    folds: Folds, recipes: Sequence[Recipe], most_rows: int = MOST_ROWS, enough: int = MOST_ROWS
+) -> GridScores | None:
+    """Up to `most_rows` are spread over the folds, and no fold is begun once `enough` are done."""
     classes = len(folds.deal.rows.classes)
-    limit = max(LEAST_ROWS, min(MOST_ROWS, SCORE_CELLS // (len(recipes) * classes)))
+    limit = max(LEAST_ROWS, min(most_rows, SCORE_CELLS // (len(recipes) * classes)))
     if has_gaps(some := folds.deal.rows.x[:: 1 + len(folds.deal.rows) // 1000]):
         limit = min(limit, int(MOST_ROWS_WITH_GAPS / np.isnan(some).any(axis=1).mean()))
     for most in filter(None, (spec.tuning_rows for spec in recipes[0].steps)):
@@ -47,20 +51,22 @@ def held_out_scores(folds: Folds, recipes: Sequence[Recipe]) -> GridScores | Non
         # These few rows may support no model, while the other folds do.
         with suppress(SeparatrixError, np.linalg.LinAlgError):
             parts.append(_score_fold(training, recipes, test))
-    if not any(len(part[2]) for part in parts):
+        if sum(len(rows) for _, _, rows in parts) >= enough:
+            break
+    if not any(sizes := [len(rows) for _, _, rows in parts]):
         return None
-    scores, distances, codes, weights = (
-        np.concatenate(p, axis=-1) for p in zip(*parts, strict=True)
-    )
-    usable, counts = np.flatnonzero(~np.isnan(scores).any(axis=(1, 2))), folds.deal.rows.counts
-    found = scores[usable], distances[usable], codes, weights, counts / counts.sum()
+    scores = np.concatenate([scores for scores, _, _ in parts], axis=-1)
+    distances = np.concatenate([distances for _, distances, _ in parts], axis=-1)
+    usable = np.flatnonzero(~np.isnan(scores).any(axis=(1, 2)))
+    rows, fold = Dataset.joined([rows for _, _, rows in parts]), np.arange(len(parts)).repeat(sizes)
+    found = scores[usable], distances[usable], rows, fold
     return GridScores(usable.tolist(), *found) if len(usable) else None
 
 
 @np.errstate(over="ignore", invalid="ignore")
 def _score_fold(
     training: Sample, recipes: Sequence[Recipe], test: Dataset
-) -> tuple[Floats, Floats, Ints, Floats]:
+) -> tuple[Floats, Floats, Dataset]:
     each_step = zip(*(recipe.steps for recipe in recipes), strict=False)
     common = [specs[0] for specs in takewhile(lambda specs: len(set(specs)) == 1, each_step)]
     shared, start = prepare(training, common), 0
@@ -74,4 +80,5 @@ def _score_fold(
     # A row whose class had no training rows says nothing about any recipe.
     own = slice(None), test.codes, np.arange(len(test))
     known = ~np.isneginf(scores[own]).any(axis=0)
-    return scores[:, :, known], distances[own][:, known], test.codes[known], test.frequencies[known]
+    rows = replace(test, x=np.empty((len(test), 0))).take(np.flatnonzero(known))
+    return scores[:, :, known], distances[own][:, known], rows

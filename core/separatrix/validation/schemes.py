@@ -15,6 +15,7 @@ from separatrix.plan import Plan
 from separatrix.protocols import LeavesOneOut
 from separatrix.results import ValidationScheme
 from separatrix.tuning.choice import Choice
+from separatrix.tuning.scoring import INNER_FOLDS
 from separatrix.validation.scores import Scores
 
 AUTO_LOO_ROWS = 10_000
@@ -32,6 +33,12 @@ def hold_out(
 ) -> tuple[Scores | None, ValidationScheme]:
     """Held-out scores, or None if no rows can be spared, and a description of the scheme."""
     data, choice = sample.rows, fitted.choice
+    if choice.held_out and plan.validation in ("auto", "kfold") and plan.folds == INNER_FOLDS:
+        return Scores.of(*choice.held_out()), {
+            "method": "kfold",
+            "nested": False,
+            "folds": plan.folds,
+        }
     seen_by_tuning = len(data) / 4 < choice.rows < NESTED_ROWS
     frozen = None if seen_by_tuning else choice
     scheme, parts = plan.validation, []

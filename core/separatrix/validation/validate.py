@@ -65,6 +65,10 @@ def validate(
     summary["resubstitution"] = _resubstitution(own, rule)
     if plan.options.method == "auto" and isinstance(sample, Folds):
         summary["baselines"] = baselines(sample)
+    if lda := fitted.choice.lda:
+        summary["baselines"]["lda"] = lda
+        own_loss = metrics(scores, Rule(data.classes, rule.shares), with_curves=False)["log_loss"]
+        summary["gain_over_lda"] = 1 - own_loss / lda["log_loss"] if lda["log_loss"] else None
     validation = Validation(summary, kept, own)
     notices = (
         _unjudged(scores, data) if scheme["method"] != "holdout" and not scores.is_sample else []

@@ -59,8 +59,8 @@ def test_auto_goes_quadratic_where_spreads_differ_and_shows_its_rivals():
     x, labels, _ = gaussian(400, 3, classes=2, apart=0.2)
     x[labels == "c1"] *= 3
     card = fit(x, labels).card()
-    assert card["method"] in ("qda", "rda")
-    assert {row["method"] for row in card["candidates"]} == {"lda", "rda", "qda"}
+    assert card["members"][0]["method"] == "rda"
+    assert {row["method"] for row in card["candidates"]} >= {"lda", "rda", "rbf", "laplacian"}
     baselines = card["validation"]["baselines"]
     assert card["validation"]["log_loss"] < baselines["logistic"]["log_loss"]
     assert baselines["majority"] == pytest.approx({"accuracy": 0.5, "log_loss": np.log(2)})

@@ -122,6 +122,9 @@ class GaussianHead(Head, HasGeometry, Contributes, Updates, LeavesOneOut):
         lengths = self._lengths(offsets)
         return -(log_dets + lengths) / 2, lengths
 
+    def marginal_likelihoods(self, x: Floats) -> Floats:
+        return self._marginal_likelihoods(*self.offsets(x))
+
     def filled(self, x: Floats) -> Floats:
         """Rows with each gap replaced by its expectation, whatever the class."""
         filled = x.copy()
@@ -195,6 +198,9 @@ class LinearHead(GaussianHead):
             slopes = self.covariance_of().solve(means.reshape(-1, x.shape[1])).reshape(means.shape)
         return self.centred(x)[:, None], slopes
 
+    def secants(self, x: Floats, origin: Floats) -> Floats:
+        return self.coefficients[None]
+
     def leave_one_out(self, data: Dataset) -> Floats | None:
         return closed_form(from_pooled, self, data) if self._has_closed_form() else None
 
@@ -266,6 +272,10 @@ class QuadraticHead(GaussianHead):
         offsets = self.offsets(x)[0] if np.isnan(x).any() else self._open_offsets(x)[0]
         pulls = [covariance.solve(offsets[:, k]) for k, covariance in enumerate(self.by_class)]
         return self.centred(x)[:, None] - self.means, -0.5 * np.stack(pulls, axis=1)
+
+    def secants(self, x: Floats, origin: Floats) -> Floats:
+        """A quadratic changes by its gradient at the midpoint."""
+        return 2 * self.terms((x + origin) / 2)[1]
 
     def leave_one_out(self, data: Dataset) -> Floats | None:
         return closed_form(from_own_class, self, data) if self._has_closed_form() else None

@@ -29,7 +29,7 @@ def closed_form[H](leave: Callable[[H, Dataset], Floats], head: H, data: Dataset
 
 def _geometry(head: GaussianHead, data: Dataset) -> tuple[Floats, Floats, Floats, Floats]:
     """Distances (K, n), own-class distances, the weight removed, and how far the mean recoils."""
-    distances, removed = head.distances(dense(data.x)), data.frequencies.clip(max=1)
+    distances, removed = head.distances(dense(data.x)), data.unit_weights
     counts = head.covariances.moments.counts[data.codes]
     return (
         distances,

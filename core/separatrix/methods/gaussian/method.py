@@ -67,6 +67,12 @@ class Gaussian(Method):
         solution: Solution | None = None,
     ) -> GaussianHead:
         """Least squares needs the `rows`; a stored `solution` spares solving again."""
+        if covariances.moments.is_diagonal and self.shrinkage != 1:
+            raise SeparatrixError(
+                "needs_rows",
+                "With more features than rows, a covariance is stored as the rows themselves. "
+                "With keep_rows=false, use method=auto or shrinkage=1.",
+            )
         if covariances.too_few_rows and not self.shrinkage:
             raise SeparatrixError(
                 "too_few_rows",
@@ -139,12 +145,12 @@ class Gaussian(Method):
             state.text("target", "diagonal", "spherical"),
             state.text("divisor", "unbiased", "mle"),
             state.text("solver"),
-            int(state.number("components", 1)) if "components" in state else None,
+            int(state.number("components", 1, 1e9)) if "components" in state else None,
             is_resampled=is_resampled,
         )
         solution = Solution(
             method.solver,
-            int(state.number("iterations", 0)) if "iterations" in state else None,
+            int(state.number("iterations", 0, 1e15)) if "iterations" in state else None,
             state.number("residual", 0) if "residual" in state else None,
             state.array("coefficients", *shape) if "coefficients" in state else None,
         )
@@ -187,7 +193,7 @@ def reference_lda(
     covariances = (
         like.covariances if like and is_same else Covariances(moments, own.divisor, own.target)
     )
-    shrinkage = own.shrinkage or 0.5 * covariances.too_few_rows
+    shrinkage = own.shrinkage or (1.0 if moments.is_diagonal else 0.5) * covariances.too_few_rows
     shrinkage *= shrunk or not covariances.has_plain_form
     if like and is_same and (own.pooling, own.shrinkage, own.components) == (1, shrinkage, None):
         return like

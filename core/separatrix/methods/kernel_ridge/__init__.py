@@ -1,0 +1,1 @@
+"""Kernel members of a pool."""

@@ -1,0 +1,1 @@
+"""`method=auto`: a weighted sum of calibrated discriminants, where that beats plain LDA."""

@@ -31,7 +31,7 @@ def verdicts(card: Card, analysis: Analysis) -> list[Verdict]:
             found.append(Verdict(check, "untested", part["error"]))
         elif part["passed"]:
             found.append(Verdict(check, "met", part["verdict"]))
-        elif key == "box_m" and card["options"]["pooling"] < 1:
+        elif key == "box_m" and card["options"]["pooling"] != 1:
             text = f"{part['verdict']} This model gives each class its own."
             found.append(Verdict(check, "allowed for", text))
         else:

@@ -57,7 +57,7 @@ def baselines(analysis: Analysis, validation: Validation) -> Blocks:
 def tuning(card: Card) -> Blocks:
     if len(candidates := card["candidates"]) > 1:
         best = sorted(candidates, key=lambda c: (c["log_loss"] is None, c["log_loss"]))
-        plain = [c for c in best[CANDIDATES:] if (c["pooling"], c["shrinkage"]) == (1, 0)]
+        plain = [c for c in best[CANDIDATES:] if (c["method"], c.get("shrinkage")) == ("lda", 0)]
         tuned = "relative_gamma" if card["method"] == "kernel" else "pooling"
         columns = picked(
             best[:CANDIDATES] + plain,

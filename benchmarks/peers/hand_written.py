@@ -47,9 +47,13 @@ def with_scikit_learn() -> FastAPI:
 
 
 def with_onnxruntime() -> FastAPI:
+    return serving(onnx_posteriors())
+
+
+def onnx_posteriors() -> Callable[[np.ndarray], np.ndarray]:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     session = onnxruntime.InferenceSession("lda.onnx", options, ["CPUExecutionProvider"])
-    return serving(lambda x: session.run(["probabilities"], {"X": x})[0])
+    return lambda x: session.run(["probabilities"], {"X": x})[0]

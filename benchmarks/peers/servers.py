@@ -2,6 +2,7 @@
 
 import compileall
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -13,13 +14,14 @@ HERE = Path(__file__).parent
 ENVIRONMENTS = Path(os.environ.get("PEER_VENVS", HERE.parent / ".peers"))
 SHARED = "scikit-learn==1.9.1 numpy==2.4.6 uvicorn==0.58.0 uvloop==0.24.0 httptools==0.9.0"
 PACKAGES = {
-    "onnx": "fastapi==0.170.9 onnxruntime==1.32.0 skl2onnx==1.20.0",
+    "onnx": "fastapi==0.170.9 onnxruntime==1.32.0 skl2onnx==1.20.0 mosec==0.9.8 orjson==3.13.0",
     "mlserver": "mlserver==1.7.1 mlserver-sklearn==1.7.1",
 }
 QUIET = {
     "DO_NOT_TRACK": "1",
     "ORT_DISABLE_TELEMETRY": "1",
     "OTEL_SDK_DISABLED": "true",
+    "TOKIO_WORKER_THREADS": "1",
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
     "PYTHONPATH": str(HERE),
@@ -61,15 +63,18 @@ def started(server: str, folder: Path) -> Iterator[tuple[int, int]]:
         command = [Path(sys.executable).with_name("separatrix"), "serve", "--port", port]
     elif server == "mlserver":
         command = [program("mlserver", "mlserver"), "start", "."]
+    elif server == "mosec":
+        command = [program("onnx", "python"), HERE / "batching.py", "--address", "127.0.0.1"]
+        command += ["--port", port, "--path", folder / f"mosec-{port}", "--log-level", "error"]
     else:
         command = [program("onnx", "uvicorn"), f"hand_written:with_{server}", "--factory"]
         command += ["--host", "127.0.0.1", "--port", port, "--no-access-log"]
     environment = os.environ | QUIET | {"MLSERVER_HTTP_PORT": port, "MLSERVER_GRPC_PORT": spare}
     silent = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     with subprocess.Popen(
-        ["taskset", "-c", "0", *command], cwd=folder, env=environment, **silent
+        ["taskset", "-c", "0", *command], cwd=folder, env=environment, process_group=0, **silent
     ) as process:
         try:
             yield process.pid, int(port)
         finally:
-            process.kill()
+            os.killpg(process.pid, signal.SIGKILL)

@@ -22,6 +22,8 @@ from separatrix.errors import Notice, SeparatrixError, listed
 if TYPE_CHECKING:
     from separatrix.model import Model
 
+_GAP_CODES = ("missing_values", "empty_rows")
+
 
 class Answer:
     """Arrays with one row for each row scored, and columns in the order of the model's classes.
@@ -29,6 +31,9 @@ class Answer:
     `posterior`, `discriminant` and `canonical` are always computed. The others are computed from
     the rows when first read, unless `outputs` asked for them.
     """
+
+    shifted: tuple[str, ...] | None = None
+    """If the priors were estimated, the features that were left out of the estimate."""
 
     def __init__(self, model: Model, x: Rows, rule: Rule, row_numbers: RowNumbers):
         self._model, self._x, self.rule, self.outputs = model, x, rule, rule.outputs
@@ -46,7 +51,8 @@ class Answer:
         priors, log_priors = rule.priors, rule.log_priors
         if rule.estimates_priors:
             estimate = model.prevalence(x)
-            self.warnings += estimate.warnings
+            self.warnings += [one for one in estimate.warnings if one.code != "out_of_range"]
+            self.shifted = estimate.shifted
             priors, log_priors = estimate.shares[:, None], safe_log(estimate.shares[:, None])
         elif rule.priors_by_row and priors.shape[1] != count:
             raise SeparatrixError(
@@ -109,6 +115,15 @@ class Answer:
         parts = self._model.pipeline.contributions(self._x)
         rest = self.discriminant.T - parts.sum(axis=1)
         return np.concatenate([parts, rest[:, None]], axis=1).transpose(2, 0, 1)
+
+    def withhold(self, rows: Ints, row_numbers: RowNumbers = None) -> None:
+        """Give NaN for these empty rows, and no warning of them: the caller knows their fault."""
+        self.warnings = [one for one in self.warnings if one.code not in _GAP_CODES]
+        self.incomplete = np.setdiff1d(self.incomplete, rows)
+        if len(self.incomplete):
+            self._note_gaps(row_numbers)
+        for name in set(self.outputs) - {"class"}:
+            getattr(self, name)[rows] = np.nan
 
     def _note_far_rows(self, row_numbers: RowNumbers) -> None:
         rows, abstains = self.far_rows, self.rule.abstains_out_of_range

@@ -131,6 +131,16 @@ def scoring(shape: Shape, rows: int, width: int, decision: Mapping[str, Any]) ->
     return Cost(seconds, 8 * floats)
 
 
+def explaining(rows: int, text_columns: int) -> Cost:
+    """A message for each bad cell, and one kept for each row."""
+    return Cost(5e-6 * rows * (1 + text_columns), 1_500 * rows)
+
+
+def probing(shape: Shape, rows: int) -> Cost:
+    """Scoring only to see whether it fails."""
+    return Cost(2e-4 + rows * (shape.work * _MULTIPLY + 1e-8 * shape.features))
+
+
 def marginalising(shape: Shape, gappy_rows: int) -> Cost:
     """Each row with gaps may have a marginal distribution of its own."""
     each = 2e-4 + 5 * shape.features * shape.work * _MULTIPLY

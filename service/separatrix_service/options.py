@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any, get_args, get_origin
+from typing import Any, Literal, get_args, get_origin
 
 import orjson
 from pydantic import BaseModel, Field, ValidationError, create_model
@@ -38,7 +38,15 @@ class UpdateOptions(Activation, LabelOptions):
     pass
 
 
-class ScoreOptions(FileOptions):
+class RowOptions(FileOptions):
+    bad_rows: Literal["refuse", "abstain"] = Field(
+        "refuse",
+        description="With `abstain`, a row with a bad cell or an unseen level gets nulls and an "
+        "entry under `error`, and the rest are scored.",
+    )
+
+
+class ScoreOptions(RowOptions):
     id: str | None = Field(None, description="A column to copy into the answer.")
 
 
@@ -184,7 +192,7 @@ TRAIN = OptionSet("TrainingOptions", TrainOptions, TrainingOptions, DecisionOpti
 UPDATE = OptionSet("UpdateOptions", UpdateOptions, DecisionOptions)
 IMPORT = OptionSet("ImportOptions", Activation, DecisionOptions)
 PREDICT = OptionSet("PredictOptions", ScoreOptions, DecisionOptions)
-PREVALENCE = OptionSet("PrevalenceOptions", FileOptions)
+PREVALENCE = OptionSet("PrevalenceOptions", RowOptions)
 PAGING = OptionSet("Paging", Paging)
 NO_OPTIONS = OptionSet("NoOptions", NoOptions)
 ANALYSIS = OptionSet("AnalysisOptions", NoOptions, DecisionOptions)

@@ -29,6 +29,7 @@ from separatrix_service.versions import Version
 # Clients add these by themselves. Any other parameter has to be a decision option.
 _TRANSPORT_PARAMETERS = {"binary_data_output", "content_type", "headers", "priority", "timeout"}
 _BY_CLASS = ("posterior", "discriminant", *BY_CLASS)
+_REMARKS = frozendict(incomplete="BOOL", out_of_range="BOOL", error="BYTES")
 _EXAMPLE = {
     "inputs": [
         {"name": "x", "shape": [1, 2], "datatype": "FP64", "data": [6.2, 133]},
@@ -112,6 +113,8 @@ def model_metadata(name: Name, request: Request, store: StoreDep) -> dict[str, A
     if isinstance(model, Model):
         inputs.append(_described("priors", "FP64", classes) | {"optional": True})
         outputs += [_described(output, "FP64", classes) for output in _BY_CLASS]
+        outputs.append(_described("confidence", "FP64"))
+        outputs += [_described(name, datatype) for name, datatype in _REMARKS.items()]
         outputs.append(_described("contributions", "FP64", classes, len(schema.terms) + 1))
     names = {"features": schema.inputs, "terms": schema.terms, "classes": model.classes}
     return {
@@ -167,11 +170,12 @@ class Inference:
         features, given = version.schema.features, self.request.parameters or {}
         options = [{key: given[key] for key in given if key not in _TRANSPORT_PARAMETERS}]
         if self.request.outputs:
-            options.append({"outputs": [output.name for output in self.request.outputs]})
+            names = [output.name for output in self.request.outputs if output.name not in _REMARKS]
+            options.append({"outputs": names or ["class"]})
         if "priors" in inputs and ("priors" not in features or inputs.keys() == {"x", "priors"}):
             options.append({"priors": _priors(inputs.pop("priors"), version.model.classes)})
         parsed = PREDICT.parse((), *options)
-        if own := parsed.own.model_fields_set:
+        if own := parsed.own.model_fields_set - {"bad_rows"}:
             raise SeparatrixError("unknown_option", f"{listed(own)} applies only under /v1.")
         return parsed, _table(inputs, features)
 
@@ -180,11 +184,19 @@ class Inference:
         parameters = {"classes": json.dumps(classes)}
         if answer.warnings:
             parameters["warnings"] = json.dumps([notice._asdict() for notice in answer.warnings])
+        if (shifted := getattr(answer, "shifted", None)) is not None:
+            parameters["shifted"] = json.dumps(shifted)
         fields = {"model_name": version.name, "model_version": str(version.number)}
         outputs = {
             name: Coded(answer.decided, classes) if name == "class" else getattr(answer, name)
             for name in answer.outputs
         }
+        for output in self.request.outputs or ():
+            if output.name == "error":
+                outputs["error"] = Coded(np.full(len(scored.x), -1), [])
+            elif output.name in _REMARKS:
+                outputs[output.name] = scored.flags([])
+        outputs |= scored.remarks()
         written = tensors.write_response(self.request, fields | {"parameters": parameters}, outputs)
         return Reply.of(*written)
 

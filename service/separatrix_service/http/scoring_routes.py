@@ -88,7 +88,7 @@ class Prediction:
             # ASCII JSON, so that no name can break the header; short, as proxies limit its size.
             told = [{"code": code, "message": message[:150]} for code, message in warnings]
             headers["separatrix-warnings"] = json.dumps(told)
-        return Reply.of(write_table(scored.to_columns(mark_incomplete=True), format), headers)
+        return Reply.of(write_table(scored.to_columns(), format), headers)
 
 
 @routes.declare(

@@ -60,7 +60,11 @@ _Decided = TypedDict("_Decided", {"class": NotRequired[list[str | None]]})
 
 
 class Answer(Stamp, _Decided, total=False):
-    """Columns with one entry for each row. Only the outputs asked for are present."""
+    """Columns with one entry for each row. Only the outputs asked for are present.
+
+    `incomplete` and `out_of_range` appear if some row is so, `error` under `bad_rows=abstain`, and
+    `shifted` under `priors=estimate`.
+    """
 
     priors: dict[str, float | list[float]]
     id: list[Any]
@@ -72,7 +76,11 @@ class Answer(Stamp, _Decided, total=False):
     typicality: Columns
     expected_cost: Columns
     contributions: dict[str, Columns]
+    confidence: list[float | None]
     incomplete: list[bool]
+    out_of_range: list[bool]
+    error: list[str | None]
+    shifted: list[str]
     warnings: list[Message]
 
 
@@ -80,4 +88,5 @@ class Prevalence(Stamp):
     rows: int
     prevalence: dict[str, float]
     interval: dict[str, list[float]]
+    shifted: list[str]
     warnings: list[Message]

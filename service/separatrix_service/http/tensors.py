@@ -119,7 +119,10 @@ def write_response(
         if isinstance(values, Coded):
             tensor |= {"datatype": "BYTES", "shape": values.codes.shape}
         else:
-            tensor |= {"datatype": "FP64", "shape": values.shape}
+            tensor |= {
+                "datatype": "BOOL" if values.dtype == bool else "FP64",
+                "shape": values.shape,
+            }
         if request.wants_binary(name):
             blobs.append(_to_bytes(values))
             tensor["parameters"] = {"binary_data_size": len(blobs[-1])}
@@ -190,7 +193,7 @@ def _from_bytes(tensor: Input, raw: memoryview) -> NDArray[Any]:
 
 def _to_bytes(values: NDArray[Any] | Coded) -> bytes:
     if not isinstance(values, Coded):
-        return values.astype(_DTYPES["FP64"], order="C", copy=False).tobytes()
+        return values.astype(values.dtype.newbyteorder("<"), order="C", copy=False).tobytes()
     texts = [str(text).encode() for text in (*values.values, "")]
     return b"".join(_decoded([len(text).to_bytes(4, "little") + text for text in texts], values))
 

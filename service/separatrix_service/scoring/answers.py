@@ -10,7 +10,8 @@ import orjson
 from separatrix import Answer, ZoneAnswer
 from separatrix_service.limits import Limits
 from separatrix_service.options import Options, ScoreOptions
-from separatrix_service.scoring.costs import claim_echo, claim_gaps, claim_scoring
+from separatrix_service.scoring.costs import claim_echo, claim_scoring
+from separatrix_service.scoring.rows import Errors, bad_rows_notice, encoded
 from separatrix_service.tables import Coded, Table
 from separatrix_service.versions import Version
 
@@ -25,59 +26,79 @@ class Scored:
     x: Any
     """The (rows, terms) matrix that was scored, with NaN where a value was missing."""
     answer: Answer | ZoneAnswer
-    identifiers: list[Any] | None
+    identifiers: list[Any] | None = None
+    errors: Errors | None = None
 
     def to_json(self) -> bytes:
-        version, answer, identifiers = self.version, self.answer, self.identifiers
+        version, answer = self.version, self.answer
         classes = version.model.classes
         body: dict[str, Any] = {"model": version.name, "version": version.number}
         if isinstance(answer, Answer):
             body["priors"] = _keyed(classes, answer.priors)
-        if identifiers is not None:
-            body["id"] = identifiers
-        for output in answer.outputs:
-            if output == "class":
-                names = (*classes, None)  # An abstention is -1.
-                body[output] = [*map(names.__getitem__, answer.decided.tolist())]
-            else:
-                body[output] = _numbers(version, output, getattr(answer, output))
-        if len(answer.incomplete):
-            body["incomplete"] = self._incomplete()
+            if answer.shifted is not None:
+                body["shifted"] = answer.shifted
+        for name, column in self._columns().items():
+            body[name] = _decoded(column) if isinstance(column, Coded) else column
         body["warnings"] = answer.warnings and [notice._asdict() for notice in answer.warnings]
         return orjson.dumps(body, option=orjson.OPT_SERIALIZE_NUMPY)
 
-    def to_columns(self, *, mark_incomplete: bool) -> dict[str, Any]:
+    def to_columns(self) -> dict[str, Any]:
         """The same with dotted names, such as `posterior.sick`."""
-        answer = self.answer
+        columns: dict[str, Any] = {}
+        for name, column in self._columns().items():
+            _flatten(name, column, columns)
+        return columns
+
+    def remarks(self) -> dict[str, Any]:
+        """The columns that tell what was the matter with some rows, if anything was."""
+        answer, found = self.answer, dict[str, Any]()
+        if len(answer.incomplete):
+            found["incomplete"] = self.flags(answer.incomplete)
+        if len(answer.far_rows):
+            found["out_of_range"] = self.flags(answer.far_rows)
+        if (errors := self.errors) is not None:
+            codes = np.full(len(self.x), -1)
+            codes[list(errors)] = np.arange(len(errors))
+            found["error"] = Coded(codes, list(errors.values()))
+        return found
+
+    def flags(self, rows: Any) -> Any:
+        flags = np.zeros(len(self.x), bool)
+        flags[rows] = True
+        return flags
+
+    def _columns(self) -> dict[str, Any]:
+        version, answer = self.version, self.answer
         columns: dict[str, Any] = {} if self.identifiers is None else {"id": self.identifiers}
         for output in answer.outputs:
             if output == "class":
-                columns[output] = Coded(answer.decided, self.version.model.classes)
+                columns[output] = Coded(answer.decided, version.model.classes)
             else:
-                _flatten(output, _numbers(self.version, output, getattr(answer, output)), columns)
-        if mark_incomplete and len(answer.incomplete):
-            columns["incomplete"] = self._incomplete()
-        return columns
-
-    def _incomplete(self) -> Any:
-        flags = np.zeros(len(self.answer.decided), bool)
-        flags[self.answer.incomplete] = True
-        return flags
+                columns[output] = _numbers(version, output, getattr(answer, output))
+        return columns | self.remarks()
 
 
 def score(version: Version, table: Table, options: Options[ScoreOptions], limits: Limits) -> Scored:
-    decision = options.core
-    claim_scoring(version, table, decision, limits)
-    x = version.schema.encode(table, limits, version.unused)
-    claim_gaps(version, x)
+    claim_scoring(version, table, options.core, limits)
+    x, errors = encoded(version, table, options.own, limits)
     if identifiers := version.identifiers(table, options.own):
         claim_echo(identifiers, table, limits)
-    answer = version.model.predict(x, row_numbers=table.row_numbers, **decision)
-    return Scored(version, x, answer, identifiers)
+    answer = version.model.predict(x, row_numbers=table.row_numbers, **options.core)
+    if errors:
+        if isinstance(answer, Answer):
+            answer.withhold(np.array(list(errors)), table.row_numbers)
+        answer.warnings.append(bad_rows_notice(errors))
+    return Scored(version, x, answer, identifiers, errors)
 
 
-def _numbers(version: Version, output: str, values: Any) -> dict[str, Any]:
+def _decoded(column: Coded) -> list[Any]:
+    return [*map((*column.values, None).__getitem__, column.codes.tolist())]
+
+
+def _numbers(version: Version, output: str, values: Any) -> Any:
     model, schema = version.model, version.schema
+    if output == "confidence":
+        return values
     if output != "contributions":
         return _keyed(model.axes if output == "canonical" else model.classes, values)
     if schema.levels:  # A category contributes as one feature.
@@ -98,4 +119,4 @@ def _flatten(name: str, value: Any, columns: dict[str, Any]) -> None:
         for key, inner in value.items():
             _flatten(f"{name}.{key}", inner, columns)
     else:
-        columns[name] = np.asarray(value)
+        columns[name] = np.asarray(value) if "." in name else value

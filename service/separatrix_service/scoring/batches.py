@@ -8,6 +8,7 @@ import numpy as np
 from separatrix import Model, Notice
 from separatrix_service.options import Options, ScoreOptions
 from separatrix_service.scoring.answers import score
+from separatrix_service.scoring.rows import encoded
 from separatrix_service.tables import Partition
 from separatrix_service.tables.reading import BATCH_CELLS
 from separatrix_service.versions import Version
@@ -29,7 +30,12 @@ def score_partition(
     widening = max(1, len(version.model.classes) // len(version.model.features))
     for table in partition.batches(BATCH_CELLS // widening):
         scored = score(version, table, options, partition.limits)
-        columns, answer = scored.to_columns(mark_incomplete=False), scored.answer
+        columns, answer = scored.to_columns(), scored.answer
+        # A file's columns are fixed before its last row is seen, so they cannot depend on the rows.
+        columns.pop("incomplete", None)
+        columns.pop("out_of_range", None)
+        if isinstance(version.model, Model) and not options.core.get("outputs"):
+            columns["out_of_range"] = scored.flags(answer.far_rows)
         yield Batch(columns, answer.decided, answer.warnings, table.source_bytes)
 
 
@@ -44,7 +50,7 @@ def with_fixed_priors(
     sample, keys = np.empty((0, len(model.features))), np.empty(0)
     for partition in partitions:
         for table in partition.batches():
-            x = version.schema.encode(table, partition.limits, version.unused)
+            x, _ = encoded(version, table, options.own, partition.limits)
             keys = np.append(keys, rng.random(len(x)))
             kept = np.sort(keys.argsort()[:limit])
             sample, keys = np.vstack([sample, x])[kept], keys[kept]

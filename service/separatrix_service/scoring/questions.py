@@ -5,7 +5,8 @@ from typing import Any, cast
 from separatrix import Model, plain
 from separatrix_service.limits import Limits
 from separatrix_service.options import PREVALENCE
-from separatrix_service.scoring.costs import claim_gaps, claim_scoring
+from separatrix_service.scoring.costs import claim_scoring
+from separatrix_service.scoring.rows import bad_rows_notice, encoded
 from separatrix_service.store import Card
 from separatrix_service.tables import ColumnHints
 from separatrix_service.uploads import Upload
@@ -16,16 +17,18 @@ lazy from separatrix_service.report import render_report
 
 def prevalence(version: Version, upload: Upload, limits: Limits) -> dict[str, Any]:
     model = version.gaussian("a prevalence")
-    _, table = upload.read(PREVALENCE, limits, lambda _: ColumnHints.of(schema=version.schema))
+    options, table = upload.read(
+        PREVALENCE, limits, lambda _: ColumnHints.of(schema=version.schema)
+    )
     claim_scoring(version, table, {"priors": "estimate", "outputs": None}, limits)
-    x = version.schema.encode(table, limits, version.unused)
-    claim_gaps(version, x)
+    x, errors = encoded(version, table, options.own, limits)
     estimate = model.prevalence(x, row_numbers=table.row_numbers)
     found = {
         "rows": estimate.rows,
         "prevalence": dict(zip(model.classes, estimate.shares, strict=True)),
         "interval": dict(zip(model.classes, estimate.interval, strict=True)),
-        "warnings": estimate.warnings,
+        "shifted": estimate.shifted,
+        "warnings": estimate.warnings + ([bad_rows_notice(errors)] if errors else []),
     }
     return _stamp(version) | plain(found)
 

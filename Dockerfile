@@ -1,7 +1,11 @@
 FROM python:3.15-slim-trixie AS build
-RUN pip install --no-cache-dir uv==0.14.0
+# hadolint ignore=DL3008
+RUN apt-get update \
+    && apt-get install --yes --no-install-recommends binutils \
+    && rm -r /var/lib/apt/lists/* \
+    && pip install --no-cache-dir uv==0.14.0
 ENV UV_PROJECT_ENVIRONMENT=/opt/separatrix \
-    UV_COMPILE_BYTECODE=1 \
+    UV_LINK_MODE=copy \
     UV_NO_CACHE=1 \
     UV_PYTHON_DOWNLOADS=never
 # --build-arg EXTRA=cluster adds Dask.
@@ -9,11 +13,13 @@ ARG EXTRA=""
 WORKDIR /source
 # Libraries first, so that a change to the code reuses their layer.
 COPY pyproject.toml uv.lock ./
-RUN uv sync --frozen --no-dev --no-install-project ${EXTRA:+"--extra=$EXTRA"}
+COPY deploy/slim.sh ./
+RUN uv sync --frozen --no-dev --no-install-project ${EXTRA:+"--extra=$EXTRA"} \
+    && sh slim.sh /opt/separatrix
 COPY README.md LICENSE ./
 COPY core core
 COPY service service
-RUN uv sync --frozen --no-dev --no-editable ${EXTRA:+"--extra=$EXTRA"}
+RUN uv sync --frozen --no-dev --no-editable --compile-bytecode ${EXTRA:+"--extra=$EXTRA"}
 
 FROM python:3.15-slim-trixie
 RUN useradd --uid 10001 --no-log-init --no-create-home --home-dir /tmp separatrix \

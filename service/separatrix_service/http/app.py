@@ -50,7 +50,7 @@ def create_app(settings: Settings | None = None, shared_folder: Path | None = No
     app.state.models = ModelCache(store, ready_to_score, settings.cache_bytes)
     app.state.runner = runner = Runner(settings)
     app.state.metrics = metrics = Metrics()
-    monitor = Monitor(store, app.state.models, settings)
+    monitor = Monitor(app.state.models, settings)
     observers: dict[str, Observer] = {"metrics": metrics, "monitor": monitor}
     app.state.shared = Shared(observers, shared_folder)
     app.state.scorer = Scorer(app.state.models, runner, settings.limits, observers.values())

@@ -22,7 +22,7 @@ from separatrix_service.monitoring import (
 )
 from separatrix_service.scoring import Scored
 from separatrix_service.settings import Settings
-from separatrix_service.store import ModelCache, Store
+from separatrix_service.store import ModelCache
 from separatrix_service.versions import Version
 
 WAIT_SECONDS = 0.25
@@ -67,8 +67,8 @@ class _Waiting:
 
 
 class Monitor:
-    def __init__(self, store: Store, models: ModelCache[Version], settings: Settings) -> None:
-        self._store, self._models = store, models
+    def __init__(self, models: ModelCache[Version], settings: Settings) -> None:
+        self._models = models
         self._span = Span(settings.monitor_rows, settings.monitor_days * 86_400)
         self._waiting: dict[Version, _Waiting] = {}
         self._windows: dict[str, Window] = {}  # The one scored longest ago comes first.
@@ -138,13 +138,13 @@ class Monitor:
 
     def _in_use(self, states: Sequence[Any]) -> list[Monitored]:
         """A reading is worked out again only after more rows, or once an hour as rows age."""
-        now, readings = time.time(), {}
+        now, readings, resolve = time.time(), {}, self._models.resolve
         for ref in sorted({ref for state in states for ref in state}):
             windows = _windows(states, ref)
             last = max((block["last"] for one in windows for block in one["blocks"]), default=0)
             with suppress(SeparatrixError):  # It may have been deleted.
-                stored = self._store.resolve(ref)
-                if now - last < IDLE_SECONDS or stored == self._store.resolve(stored.name):
+                stored = resolve(ref)
+                if stored and (now - last < IDLE_SECONDS or stored == resolve(stored.name)):
                     key = ref, sum(one["seen"] for one in windows), now // 3600
                     known = self._gauged.get(key)
                     readings[key] = known or self.reading(self._models.get(ref), states)

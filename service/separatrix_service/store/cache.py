@@ -29,13 +29,14 @@ class ModelCache[Model]:
         self._by_name: dict[str, list[Version]] = {}
         self._changing = threading.Lock()
         self._loading = [threading.Lock() for _ in range(64)]
-        self._resolve: Callable[[str], Version | None] = store.resolve
+        self.resolve: Callable[[str], Version | None] = store.resolve
+        """What a ref means, without a call to a bucket; None if that would take one."""
         if store.is_remote:
-            self._resolve = Watcher(store.backend, self._preload).resolve
+            self.resolve = Watcher(store.backend, self._preload).resolve
 
     def peek(self, ref: str) -> Model | None:
         """The model if it is loaded; safe on the event loop. An unknown ref may be refused."""
-        version: Any = self._resolve(ref)
+        version: Any = self.resolve(ref)
         try:
             self._loaded.move_to_end(version)
             return self._loaded[version]

@@ -66,6 +66,14 @@ class History:
         self._stamp = blob and blob.stamp
         return blob and State.decode(blob.content, self.name)
 
+    def is_lost(self) -> bool:
+        """Whether it has versions, but no state that can be read."""
+        try:
+            self.read()
+        except LostStateError:
+            return True
+        return False
+
     def record(self, *files: str) -> State:
         """The latest readable state in these files; by default, in the state file's stand-ins."""
         found = [State(self.name)]

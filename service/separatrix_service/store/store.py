@@ -109,7 +109,12 @@ class Store:
 
     def models(self, offset: int = 0, limit: int = 100) -> Page:
         """By name, the card of each model's active version, or else of its latest."""
-        folders = sorted(filter(NAME.fullmatch, self.backend.folders(having=STATE)))
+        stated = self.backend.folders(having=STATE)
+        folders = [
+            folder
+            for folder in sorted(filter(NAME.fullmatch, self.backend.folders()))
+            if folder in stated or self.history(folder).is_lost()
+        ]
         cards = []
         for folder in folders[offset : offset + limit]:
             try:

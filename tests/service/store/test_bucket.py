@@ -120,6 +120,7 @@ def test_two_replicas_through_races_a_job_a_rollback_and_an_outage(minio):
         try:
             assert [served(client, ref) for client in clients for ref in "mn"] == [2, 1] * 2
             assert ok(one.client.get("/health/ready"))
+            assert 'monitor_rows{model="m",version="2"}' in one.client.get("/metrics").text
             for attempt in (train(one.client), other.client.delete("/v1/models/m")):
                 assert refused(attempt, 503)["code"] == "store_unavailable"
         finally:

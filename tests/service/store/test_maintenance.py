@@ -60,6 +60,7 @@ def test_a_lost_state_stops_every_change_until_it_is_rebuilt(store, loss):
     ):
         with pytest.raises(ConflictError, match="check --repair"):
             attempt()
+    assert [card["error"]["code"] for card in store.models().items] == ["corrupt_state"]
     assert len(faults(check(store))) == 1
     assert contents(store) == before
     assert not faults(check(store, repair=True))

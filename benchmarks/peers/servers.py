@@ -24,7 +24,6 @@ QUIET = {
     "TOKIO_WORKER_THREADS": "1",
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
-    "PYTHONPATH": str(HERE),
     "MLSERVER_HOST": "127.0.0.1",
     "MLSERVER_DEBUG": "false",
     "MLSERVER_GZIP_ENABLED": "false",
@@ -70,6 +69,8 @@ def started(server: str, folder: Path) -> Iterator[tuple[int, int]]:
         command = [program("onnx", "uvicorn"), f"hand_written:with_{server}", "--factory"]
         command += ["--host", "127.0.0.1", "--port", port, "--no-access-log"]
     environment = os.environ | QUIET | {"MLSERVER_HTTP_PORT": port, "MLSERVER_GRPC_PORT": spare}
+    if server != "separatrix":
+        environment["PYTHONPATH"] = str(HERE)
     silent = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     with subprocess.Popen(
         ["taskset", "-c", "0", *command], cwd=folder, env=environment, process_group=0, **silent

@@ -17,6 +17,7 @@ import separatrix
 from separatrix_service import http
 from separatrix_service.http import problems
 from separatrix_service.http.access import Right
+from separatrix_service.http.express import Express
 from separatrix_service.http.guard import Guard
 from separatrix_service.http.metrics import Metrics
 from separatrix_service.http.monitor import Monitor
@@ -63,16 +64,18 @@ def create_app(settings: Settings | None = None, shared_folder: Path | None = No
             declared += routes.declared
     problems.install(app)
     app.openapi = partial(openapi_document, app, declared)  # type: ignore[method-assign]
-    return Guard(app, declared, settings, metrics, runner.budget, tracing)
+    guard = Guard(app, declared, settings, metrics, runner.budget, tracing)
+    app.state.express = Express(guard, app.state.scorer, settings)
+    return guard
 
 
 @asynccontextmanager
-async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+async def _lifespan(app: FastAPI) -> AsyncIterator[dict[str, Express]]:
     gc.freeze()  # Or each full collection would walk every imported module, mid-request.
     await asyncio.to_thread(ForkServer.running, app.state.settings)
     sharing = asyncio.create_task(app.state.shared.publish_forever())
     try:
-        yield
+        yield {"express": app.state.express}  # Each connection finds it in its `app_state`.
     finally:
         gc.unfreeze()
         await app.state.runner.close()

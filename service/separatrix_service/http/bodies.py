@@ -29,6 +29,7 @@ _JSON = Format.JSON
 _UNPACKED = (Format.CSV, Format.TSV, Format.ARROW, Format.ARROW_FILE)
 # Plain `curl -d` sends JSON under the form type.
 _UNDECLARED = ("", "application/x-www-form-urlencoded")
+JSON_TYPES = (b"application/json", _UNDECLARED[1].encode())
 
 type Scratch = Callable[[], Path] | None
 

@@ -1,6 +1,6 @@
 """The one layer around the app: access, options, body size, request id, errors, metrics and log.
 
-Every scored row pays for it, so it is plain ASGI and does little until something goes wrong.
+It is plain ASGI, and does little until something goes wrong.
 """
 
 import itertools
@@ -18,7 +18,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from separatrix_service.errors import BusyError
 from separatrix_service.http.access import SAFE_METHODS, Access, Headers, Right
-from separatrix_service.http.bodies import SPOOL_BYTES, query_of, refuse_body
+from separatrix_service.http.bodies import JSON_TYPES, SPOOL_BYTES, query_of, refuse_body
 from separatrix_service.http.metrics import Metrics
 from separatrix_service.http.problems import problem_response
 from separatrix_service.http.routes import UNKNOWN, Route, finder
@@ -30,8 +30,6 @@ from separatrix_service.logs import log
 from separatrix_service.settings import Settings
 
 _is_request_id = re.compile(rb"[\w.:=/+-]{1,128}").fullmatch
-# Plain `curl -d` sends JSON under the form type.
-_JSON_TYPES = (b"application/json", b"application/x-www-form-urlencoded")
 
 
 class Guard:
@@ -46,14 +44,14 @@ class Guard:
         budget: Budget,
         tracing: Tracing | None = None,
     ) -> None:
-        self._record = metrics.record_request
+        self.record = metrics.record_request
         self._tracing = tracing
         self._budget = budget
         self.app = app
-        self._find = finder(routes, settings.root_path)
+        self.find = finder(routes, settings.root_path)
         self._root_path = settings.root_path
         self._settings = settings
-        self._access = Access(settings)
+        self.access = Access(settings)
         self._small_bytes = min(settings.max_body_bytes, settings.max_json_bytes, 2**16)
         self._access_log = settings.access_log
         self._id_format = secrets.token_hex(6).encode() + b"-%x"
@@ -66,11 +64,9 @@ class Guard:
         started = perf_counter()
         headers: Headers = dict(scope["headers"])
         method = scope["method"]
-        route, parts, scope["path"] = self._find(method, scope["path"])
+        route, parts, scope["path"] = self.find(method, scope["path"])
         scope["declared"], scope["root_path"] = route, self._root_path
-        request_id = headers.get(b"x-request-id")
-        if request_id is None or not _is_request_id(request_id):
-            request_id = self._id_format % next(self._serial)
+        request_id = self.request_id(headers)
         status = 0
         fault = hold = None
 
@@ -84,7 +80,7 @@ class Guard:
             return send(message)
 
         try:
-            scope["caller"] = self._access.check(method, headers, route.right)
+            scope["caller"] = self.access.check(method, headers, route.right)
             length = int(headers.get(b"content-length", 0))
             is_chunked = b"transfer-encoding" in headers
             if route is not UNKNOWN:
@@ -124,7 +120,7 @@ class Guard:
                 hold.set(0)
 
         seconds = perf_counter() - started
-        self._record(route.name, status, seconds)
+        self.record(route.name, status, seconds)
         if self._tracing:
             self._tracing.record(scope, request_id, status, seconds)
         if (
@@ -135,9 +131,13 @@ class Guard:
         ):
             _log(scope, request_id, status, seconds, fault)
 
+    def request_id(self, headers: Headers) -> bytes:
+        given = headers.get(b"x-request-id")
+        return given if given and _is_request_id(given) else self._id_format % next(self._serial)
+
     def _check_size(self, headers: Headers, size: int) -> None:
         self._settings.check("max_body_bytes", size, "bytes in the body", "Send fewer rows")
-        if headers.get(b"content-type", b"").lower().startswith(_JSON_TYPES):
+        if headers.get(b"content-type", b"").lower().startswith(JSON_TYPES):
             cure = "Send fewer rows, or CSV or Parquet under its own content type"
             self._settings.check("max_json_bytes", size, "bytes of JSON", cure)
 

@@ -14,14 +14,16 @@ from separatrix import Model, SeparatrixError, listed
 from separatrix_service import estimate
 from separatrix_service.estimate import BY_CLASS, Cost
 from separatrix_service.http import operation_routes, tensors
-from separatrix_service.http.access import Right
+from separatrix_service.http.access import Headers, Right
 from separatrix_service.http.bodies import receive_body
 from separatrix_service.http.dependencies import Name, StoreDep
 from separatrix_service.http.documentation import json_body
 from separatrix_service.http.replies import Reply
 from separatrix_service.http.routes import Routes
+from separatrix_service.http.scorer import Opened
+from separatrix_service.http.tensors import REMARKS
 from separatrix_service.limits import Limits
-from separatrix_service.options import PREDICT, Options, ScoreOptions
+from separatrix_service.options import PREDICT, Options, ScoreOptions, Texts
 from separatrix_service.scoring import Scored
 from separatrix_service.tables import Coded, Table, names_for, table_of
 from separatrix_service.versions import Version
@@ -29,7 +31,7 @@ from separatrix_service.versions import Version
 # Clients add these by themselves. Any other parameter has to be a decision option.
 _TRANSPORT_PARAMETERS = {"binary_data_output", "content_type", "headers", "priority", "timeout"}
 _BY_CLASS = ("posterior", "discriminant", *BY_CLASS)
-_REMARKS = frozendict(incomplete="BOOL", out_of_range="BOOL", error="BYTES")
+_NO_OPTIONS = PREDICT.parse(())
 _EXAMPLE = {
     "inputs": [
         {"name": "x", "shape": [1, 2], "datatype": "FP64", "data": [6.2, 133]},
@@ -63,6 +65,13 @@ class ModelMetadata(TypedDict):
     parameters: dict[str, str]
 
 
+def _express(headers: Headers, texts: Texts, *name_and_number: str) -> Opened | None:
+    given = headers.get(tensors.JSON_LENGTH.encode())
+    json_length = None if given is None else given.decode("latin-1")
+    ref = "@".join(name_and_number)
+    return None if texts else (ref, lambda body: Inference(body, json_length))
+
+
 routes = Routes("Open Inference Protocol", refusals=(404, 409, 503))
 _describes = partial(routes.declare, answer=dict[str, Any])
 _infers = partial(
@@ -70,7 +79,7 @@ _infers = partial(
     body=json_body(schema=tensors.REQUEST_SCHEMA, example=_EXAMPLE),
     answer=InferResponse,
     media=["application/octet-stream"],
-    direct=True,
+    express=_express,
 )
 
 
@@ -114,7 +123,7 @@ def model_metadata(name: Name, request: Request, store: StoreDep) -> dict[str, A
         inputs.append(_described("priors", "FP64", classes) | {"optional": True})
         outputs += [_described(output, "FP64", classes) for output in _BY_CLASS]
         outputs.append(_described("confidence", "FP64"))
-        outputs += [_described(name, datatype) for name, datatype in _REMARKS.items()]
+        outputs += [_described(name, datatype) for name, datatype in REMARKS.items()]
         outputs.append(_described("contributions", "FP64", classes, len(schema.terms) + 1))
     names = {"features": schema.inputs, "terms": schema.terms, "classes": model.classes}
     return {
@@ -168,9 +177,11 @@ class Inference:
     def read(self, version: Version, limits: Limits) -> tuple[Options[ScoreOptions], Table]:
         self.request, inputs = tensors.read_request(self.body, self.json_length, limits)
         features, given = version.schema.features, self.request.parameters or {}
+        if len(inputs) == 1 and not (given or self.request.outputs or "priors" in inputs):
+            return _NO_OPTIONS, _table(inputs, features)
         options = [{key: given[key] for key in given if key not in _TRANSPORT_PARAMETERS}]
         if self.request.outputs:
-            names = [output.name for output in self.request.outputs if output.name not in _REMARKS]
+            names = [output.name for output in self.request.outputs if output.name not in REMARKS]
             options.append({"outputs": names or ["class"]})
         if "priors" in inputs and ("priors" not in features or inputs.keys() == {"x", "priors"}):
             options.append({"priors": _priors(inputs.pop("priors"), version.model.classes)})
@@ -179,7 +190,7 @@ class Inference:
             raise SeparatrixError("unknown_option", f"{listed(own)} applies only under /v1.")
         return parsed, _table(inputs, features)
 
-    def write(self, scored: Scored) -> Reply:
+    def layout(self, scored: Scored) -> tensors.Response:
         version, answer, classes = scored.version, scored.answer, scored.version.model.classes
         parameters = {"classes": json.dumps(classes)}
         if answer.warnings:
@@ -191,14 +202,10 @@ class Inference:
             name: Coded(answer.decided, classes) if name == "class" else getattr(answer, name)
             for name in answer.outputs
         }
-        for output in self.request.outputs or ():
-            if output.name == "error":
-                outputs["error"] = Coded(np.full(len(scored.x), -1), [])
-            elif output.name in _REMARKS:
-                outputs[output.name] = scored.flags([])
-        outputs |= scored.remarks()
-        written = tensors.write_response(self.request, fields | {"parameters": parameters}, outputs)
-        return Reply.of(*written)
+        return tensors.Response(fields | {"parameters": parameters}, outputs | scored.remarks())
+
+    def write(self, layout: tensors.Response, rows: slice | None) -> Reply:
+        return layout.reply(self.request, rows)
 
 
 def _table(inputs: dict[str, NDArray[Any]], features: tuple[str, ...]) -> Table:

@@ -1,7 +1,8 @@
-"""uvicorn's HTTP protocol, with limits on headers and on silence, and with fewer writes."""
+"""uvicorn's HTTP protocol, with limits on headers and on silence, and with an express way."""
 
 import asyncio
 from http import HTTPStatus
+from math import inf
 from typing import Any, cast
 
 from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser
@@ -9,6 +10,7 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from separatrix import SeparatrixError
 from separatrix_service.errors import LongHeaderError, SilenceError, UnreadableError
+from separatrix_service.http.express import Express
 from separatrix_service.http.problems import problem_response
 from separatrix_service.settings import Settings
 
@@ -25,16 +27,57 @@ class Connection(HttpToolsProtocol):
         self._read_seconds = settings.read_seconds
         self._header_bytes = 0  # An upper bound on those of the head, or trailer, in hand.
         self._heard = self.loop.time()
+        self._express: Express = self.app_state["express"]
+        self._is_between = True  # No request of the ordinary way is being read or answered.
+        self._has_answered = False
+        self.held = b""
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        self._socket = transport
         super().connection_made(cast(asyncio.Transport, _GatheringTransport(transport, self.loop)))
         self._watch()
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._watching.cancel()
+        self.held = b""
         super().connection_lost(exc)
 
     def data_received(self, data: bytes | memoryview) -> None:
+        if self._is_between and self.deadline == inf and not self.flow.write_paused:
+            self.held += data
+            if not self._express.takes(self):
+                self.hand_back()
+        else:
+            self.hand_back()
+            self._parse(data)
+
+    def answer(self, fields: bytes, body: bytes) -> None:
+        """A 200 for the request that is held."""
+        self.held, self._has_answered, self._heard = b"", True, self.loop.time()
+        if self.timeout_keep_alive_task:
+            self._unset_keepalive_if_required()
+        if not self._socket.is_closing():
+            date = self.server_state.default_headers[0][1]
+            self._socket.write(b"HTTP/1.1 200 OK\r\ndate: %s\r\n%s\r\n%s" % (date, fields, body))
+
+    def hand_back(self) -> None:
+        """Let whatever is held take the ordinary way."""
+        if data := self.held:
+            self.held = b""
+            self._parse(data)
+
+    def on_response_complete(self) -> None:
+        cycle = self.cycle
+        self._is_between = bool(
+            self.parser
+            and cycle.response_complete
+            and not cycle.more_body
+            and self.scope is cycle.scope
+        )
+        super().on_response_complete()
+
+    def _parse(self, data: bytes | memoryview) -> None:
+        self._is_between = False
         self._unset_keepalive_if_required()
         if not self._header_bytes:  # A head has one `read_seconds` in all, however it trickles.
             self._heard = self.loop.time()
@@ -71,7 +114,9 @@ class Connection(HttpToolsProtocol):
         super().resume_writing()
 
     def shutdown(self) -> None:
-        if self.cycle is None:  # It has only just connected, and its request is on the way.
+        self.deadline = 0
+        self.hand_back()
+        if self.cycle is None and not self._has_answered:  # Its first request is on the way.
             self.loop.call_later(1, super().shutdown)
         else:
             super().shutdown()
@@ -79,6 +124,11 @@ class Connection(HttpToolsProtocol):
     def _watch(self) -> None:
         """One slow timer for each connection costs less than one for each request."""
         self._watching = self.loop.call_later(min(1, self._read_seconds / 4), self._watch)
+        self.hand_back()  # A body that is slow to come is watched there.
+        if self._is_between and self._has_answered and not self.transport.get_write_buffer_size():
+            if self.loop.time() > self._heard + self.timeout_keep_alive:
+                self.transport.close()
+            return
         cycle, flow = self.cycle, self.flow
         is_answering = cycle and not cycle.response_complete
         is_sending = cycle is None or cycle.more_body or self.scope is not cycle.scope

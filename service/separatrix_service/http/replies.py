@@ -10,6 +10,7 @@ from fastapi import Response
 from separatrix_service.errors import NotAcceptableError
 
 JSON = "application/json"
+JSON_FIELD = (b"content-type", b"application/json")
 _QUALITY = re.compile(r";q=([0-9]*\.?[0-9]+)")
 
 

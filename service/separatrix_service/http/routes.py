@@ -37,6 +37,7 @@ class Route:
     answers: Mapping[int, Any] = frozendict()
     media: Sequence[str] = ()
     refusals: Collection[int] = ()
+    express: Endpoint | None = None
 
 
 UNKNOWN = Route("other", "", Right.FULL)
@@ -63,14 +64,17 @@ class Routes:
         also: dict[int, Any] | None = None,
         refusals: Sequence[int] = (),
         documented: bool = True,
-        direct: bool = False,
+        express: Endpoint | None = None,
     ) -> Callable[[Function], Function]:
         """Serve a function at a `line` such as "GET /v1/models/{ref}".
 
         `body` describes what may be posted; without it, a body is refused. `answer` is the type
         of the JSON answer, `media` names its other forms, and `also` gives other statuses' types.
-        A `direct` function is called with the request and the path's parts, ahead of FastAPI's
-        router, which would triple the cost of scoring a row.
+
+        A route that scores gives `express`, a function from a request's headers, query and path's
+        parts to its ref and a maker of its `Exchange`; or to None, if that is not so simple. The
+        route's own function is then called with the request and those parts, ahead of FastAPI's
+        router, which would double the cost of a small request.
 
         A plain `def` that takes a version or an upload runs in another process, within the
         limits on time and memory. So it cannot take the request itself.
@@ -87,9 +91,9 @@ class Routes:
         }
 
         def add(function: Function) -> Function:
-            name, called = function.__name__, function if direct else None
+            name, called = function.__name__, function if express else None
             self.declared.append(
-                Route(name, line, right, options, body, called, answers, media, statuses)
+                Route(name, line, right, options, body, called, answers, media, statuses, express)
             )
             self.router.add_api_route(
                 path,

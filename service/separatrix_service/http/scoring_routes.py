@@ -1,16 +1,19 @@
 """Routes that put questions to a version."""
 
 import json
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 from fastapi import Request, Response
 from fastapi.responses import HTMLResponse
 
 from separatrix_service import estimate, scoring
+from separatrix_service.errors import NotAcceptableError
 from separatrix_service.estimate import Cost
 from separatrix_service.http import documentation
-from separatrix_service.http.access import Right
-from separatrix_service.http.bodies import receive_upload, upload_cost
+from separatrix_service.http.access import Headers, Right
+from separatrix_service.http.bodies import JSON_TYPES, receive_upload, upload_cost
 from separatrix_service.http.dependencies import (
     Given,
     Ref,
@@ -19,8 +22,9 @@ from separatrix_service.http.dependencies import (
     UploadDep,
     VersionDep,
 )
-from separatrix_service.http.replies import Reply, json_response, preferred
+from separatrix_service.http.replies import JSON_FIELD, Reply, json_response, preferred
 from separatrix_service.http.routes import Routes
+from separatrix_service.http.scorer import Opened
 from separatrix_service.http.shapes import Analysis, Answer, Prevalence
 from separatrix_service.limits import Limits
 from separatrix_service.options import (
@@ -30,18 +34,30 @@ from separatrix_service.options import (
     NoOptions,
     Options,
     ScoreOptions,
+    Texts,
 )
 from separatrix_service.scoring import Scored
-from separatrix_service.tables import Format, Table, write_table
+from separatrix_service.tables import Format, Source, Table, write_table
 from separatrix_service.uploads import Upload
 from separatrix_service.versions import Version
 
 REPORT_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
 TABLE_FORMATS = (Format.CSV, Format.TSV, Format.ARROW, Format.ARROW_FILE, Format.PARQUET)
 _JSON = Format.JSON
-_JSON_TYPE = (b"content-type", b"application/json")
 
 routes = Routes("Scoring", refusals=(404, 409, 413, 503))
+
+
+def _express(headers: Headers, texts: Texts, ref: str) -> Opened | None:
+    kind = headers.get(b"content-type", b"").lower().replace(b" ", b"")
+    with suppress(NotAcceptableError):
+        if kind.removesuffix(b";charset=utf-8") in JSON_TYPES and _wanted(headers) is _JSON:
+            return ref, lambda body: Prediction(Upload(Source(body, _JSON), texts, {}), _JSON)
+    return None
+
+
+def _wanted(headers: Headers) -> Format:
+    return preferred(headers.get(b"accept", b"").decode("latin-1"), _JSON, *TABLE_FORMATS)
 
 
 @routes.declare(
@@ -52,13 +68,13 @@ routes = Routes("Scoring", refusals=(404, 409, 413, 503))
     answer=Answer,
     media=TABLE_FORMATS,
     refusals=[406],
-    direct=True,
+    express=_express,
 )
 async def predict(request: Request, ref: Ref) -> Reply:
     """Score rows, under the stored decision options or those of this request."""
     scope = request.scope
     scorer, headers = scope["app"].state.scorer, dict(scope["headers"])
-    format = preferred(headers.get(b"accept", b"").decode("latin-1"), _JSON, *TABLE_FORMATS)
+    format = _wanted(headers)
     upload = await receive_upload(scope, request.receive, headers, scorer.limits)
     return await scorer.reply(scope, ref, Prediction(upload, format))
 
@@ -76,9 +92,16 @@ class Prediction:
     def read(self, version: Version, limits: Limits) -> tuple[Options[ScoreOptions], Table]:
         return self.upload.read(PREDICT, limits, version.scoring_hints)
 
-    def write(self, scored: Scored) -> Reply:
-        if (format := self.format) is _JSON:
-            return Reply(scored.to_json(), [_JSON_TYPE])
+    def layout(self, scored: Scored) -> Any:
+        return scored.document() if self.format is _JSON else scored
+
+    def write(self, layout: Any, rows: slice | None) -> Reply:
+        if self.format is _JSON:
+            return Reply(layout.encoded(rows), [JSON_FIELD])
+        return self._as_table(layout, self.format)
+
+    @staticmethod
+    def _as_table(scored: Scored, format: Format) -> Reply:
         headers = {
             "content-type": f"{format}; charset=utf-8" if format.startswith("text/") else format,
             "separatrix-model": scored.version.name,

@@ -3,6 +3,9 @@
 import json
 import math
 import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
 from typing import Annotated, Any, Literal, get_args
 
@@ -14,10 +17,12 @@ from numpy.typing import NDArray
 from separatrix import SeparatrixError, listed
 from separatrix_service import estimate
 from separatrix_service.errors import UnreadableError
+from separatrix_service.http.replies import JSON_FIELD, Reply
 from separatrix_service.limits import Limits
 from separatrix_service.tables import Coded, check_nesting, check_size
 
 JSON_LENGTH = "inference-header-content-length"
+REMARKS = frozendict(incomplete="BOOL", out_of_range="BOOL", error="BYTES")
 Datatype = Literal[
     "BOOL", "INT8", "INT16", "INT32", "INT64", "UINT8", "UINT16", "UINT32", "UINT64",
     "FP16", "FP32", "FP64", "BYTES",
@@ -109,34 +114,81 @@ def read_request(
     return request, arrays
 
 
-def write_response(
-    request: InferRequest, fields: dict[str, Any], outputs: dict[str, NDArray[Any] | Coded]
-) -> tuple[bytes, dict[str, str]]:
-    """The body and its headers. Among coded text, null is the empty string."""
-    tensors, blobs = [], []
-    for name, values in outputs.items():
-        tensor: dict[str, Any] = {"name": name}
-        if isinstance(values, Coded):
-            tensor |= {"datatype": "BYTES", "shape": values.codes.shape}
-        else:
-            tensor |= {
-                "datatype": "BOOL" if values.dtype == bool else "FP64",
-                "shape": values.shape,
+@dataclass
+class Response:
+    """Among coded text, null is the empty string."""
+
+    fields: dict[str, Any]
+    outputs: dict[str, NDArray[Any] | Coded]
+
+    def reply(self, request: InferRequest, rows: slice | None) -> Reply:
+        """Of these `rows`, or of all, in the form that the request asks for."""
+        fields = self.fields if request.id is None else {**self.fields, "id": request.id}
+        if rows and not (request.outputs or request.parameters):
+            start, stop = rows.start, rows.stop
+            tensors: list[dict[str, Any]] = [
+                {
+                    "name": name,
+                    "datatype": datatype,
+                    "shape": (stop - start, *widths),
+                    "data": cells[start * size : stop * size],
+                }
+                for name, datatype, widths, size, cells in self._as_lists
+            ]
+            return Reply(orjson.dumps({**fields, "outputs": tensors}), [JSON_FIELD])
+        tensors, blobs = [], []
+        for name, values in self._asked(request, rows or slice(None)):
+            tensor: dict[str, Any] = {
+                "name": name,
+                "datatype": _datatype(values),
+                "shape": _shape(values),
             }
-        if request.wants_binary(name):
-            blobs.append(_to_bytes(values))
-            tensor["parameters"] = {"binary_data_size": len(blobs[-1])}
-        elif isinstance(values, Coded):
-            tensor["data"] = _decoded([*values.values, ""], values)
-        else:
-            tensor["data"] = values.ravel()
-        tensors.append(tensor)
-    fields = fields | ({} if request.id is None else {"id": request.id}) | {"outputs": tensors}
-    text = orjson.dumps(fields, option=orjson.OPT_SERIALIZE_NUMPY)
-    if not blobs:
-        return text, {"content-type": "application/json"}
-    headers = {"content-type": "application/octet-stream", JSON_LENGTH: str(len(text))}
-    return b"".join([text, *blobs]), headers
+            if request.wants_binary(name):
+                blobs.append(blob := _to_bytes(values))
+                tensors.append(tensor | {"parameters": {"binary_data_size": len(blob)}})
+            else:
+                tensors.append(tensor | {"data": _flat(values)})
+        text = orjson.dumps({**fields, "outputs": tensors}, option=orjson.OPT_SERIALIZE_NUMPY)
+        if not blobs:
+            return Reply(text, [JSON_FIELD])
+        headers = {"content-type": "application/octet-stream", JSON_LENGTH: str(len(text))}
+        return Reply.of(b"".join([text, *blobs]), headers)
+
+    @cached_property
+    def _as_lists(self) -> list[tuple[str, str, tuple[int, ...], int, list[Any]]]:
+        """Lists are quicker to cut than arrays are."""
+        found = []
+        for name, values in self.outputs.items():
+            cells, widths = _flat(values), _shape(values)[1:]
+            cells = cells if isinstance(cells, list) else cells.tolist()
+            found.append((name, _datatype(values), widths, math.prod(widths), cells))
+        return found
+
+    def _asked(self, request: InferRequest, rows: slice) -> Iterator[tuple[str, Any]]:
+        """The outputs, and any remark that was asked for although no row called for it."""
+        for name, values in self.outputs.items():
+            if isinstance(values, Coded):
+                own: Any = Coded(values.codes[rows], values.values)
+            else:
+                own = values[rows]
+            yield name, own
+        count = _shape(own)[0]
+        for name in dict.fromkeys(output.name for output in request.outputs or ()):
+            if name not in self.outputs:
+                is_text = REMARKS[name] == "BYTES"
+                yield name, Coded(np.full(count, -1), []) if is_text else np.zeros(count, bool)
+
+
+def _datatype(values: NDArray[Any] | Coded) -> str:
+    return "BYTES" if isinstance(values, Coded) else "BOOL" if values.dtype == bool else "FP64"
+
+
+def _shape(values: NDArray[Any] | Coded) -> tuple[int, ...]:
+    return (values.codes if isinstance(values, Coded) else values).shape
+
+
+def _flat(values: NDArray[Any] | Coded) -> Any:
+    return _decoded([*values.values, ""], values) if isinstance(values, Coded) else values.ravel()
 
 
 def _with_nulls(text: bytes, refusal: UnreadableError) -> bytes:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import orjson
@@ -17,7 +17,20 @@ from separatrix_service.versions import Version
 
 REST = "(intercept)"
 """The contribution that belongs to no feature: the class's constant and its log prior."""
-FEW_ROWS = 8  # Up to here, lists encode faster than arrays.
+FEW_ROWS = 64  # Up to here, lists encode faster than arrays.
+
+
+class Document(NamedTuple):
+    """An answer as JSON has it. `columns` may hold groups of columns."""
+
+    head: dict[str, Any]
+    columns: dict[str, Any]
+    warnings: list[Any]
+
+    def encoded(self, rows: slice | None = None) -> bytes:
+        head, columns, warnings = self
+        body = {**head, **(_cut(columns, rows) if rows else columns), "warnings": warnings}
+        return orjson.dumps(body, option=orjson.OPT_SERIALIZE_NUMPY)
 
 
 @dataclass(slots=True)
@@ -29,18 +42,26 @@ class Scored:
     identifiers: list[Any] | None = None
     errors: Errors | None = None
 
-    def to_json(self) -> bytes:
+    @property
+    def is_separable(self) -> bool:
+        """Whether each row has the answer that it would have had alone."""
+        answer = self.answer
+        is_pooled = isinstance(answer, Answer) and (
+            answer.rule.estimates_priors or answer.rule.priors_by_row
+        )
+        return not (is_pooled or answer.warnings)
+
+    def document(self) -> Document:
         version, answer = self.version, self.answer
-        classes = version.model.classes
-        body: dict[str, Any] = {"model": version.name, "version": version.number}
+        head: dict[str, Any] = {"model": version.name, "version": version.number}
         if isinstance(answer, Answer):
-            body["priors"] = _keyed(classes, answer.priors)
+            head["priors"] = _keyed(version.model.classes, answer.priors)
             if answer.shifted is not None:
-                body["shifted"] = answer.shifted
-        for name, column in self._columns().items():
-            body[name] = _decoded(column) if isinstance(column, Coded) else column
-        body["warnings"] = answer.warnings and [notice._asdict() for notice in answer.warnings]
-        return orjson.dumps(body, option=orjson.OPT_SERIALIZE_NUMPY)
+                head["shifted"] = answer.shifted
+        columns = self._columns()
+        for name in columns.keys() & ("class", "error"):
+            columns[name] = _decoded(columns[name])
+        return Document(head, columns, [notice._asdict() for notice in answer.warnings])
 
     def to_columns(self) -> dict[str, Any]:
         """The same with dotted names, such as `posterior.sick`."""
@@ -89,6 +110,13 @@ def score(version: Version, table: Table, options: Options[ScoreOptions], limits
             answer.withhold(np.array(list(errors)), table.row_numbers)
         answer.warnings.append(bad_rows_notice(errors))
     return Scored(version, x, answer, identifiers, errors)
+
+
+def _cut(columns: dict[str, Any], rows: slice) -> dict[str, Any]:
+    return {
+        name: _cut(column, rows) if type(column) is dict else column[rows]
+        for name, column in columns.items()
+    }
 
 
 def _decoded(column: Coded) -> list[Any]:

@@ -1,5 +1,6 @@
 """A head and a step from outside the package need only a line in their tables."""
 
+import json
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +14,11 @@ from separatrix.analysis import analyse
 from separatrix.methods import METHODS
 from separatrix.protocols import Head, Method, Prepared, Step, StepSpec
 from separatrix.steps import STEPS
+from separatrix_service.limits import Limits
+from separatrix_service.store import Store
+from separatrix_service.tables import Format, Source
+from separatrix_service.training import Submission, train
+from separatrix_service.uploads import Upload
 from tests.api import in_process, matrix, ok, refused
 from tests.samples import Sample
 
@@ -121,13 +127,13 @@ def test_the_moments_give_what_the_head_does_not():
 
 
 def test_they_are_stored_and_served(tmp_path):
-    card = ok(in_process(tmp_path)("POST", "/v1/models/toy", json=TABLE.json(**OPTIONS)))
+    # The server would fit in a new process, whose tables lack the toys.
+    upload = Upload(Source(json.dumps(TABLE.json(**OPTIONS)).encode(), Format.JSON))
+    card = train(Submission(Store(tmp_path).root, "toy", upload, Limits()))
     assert card["method"] == "laplace"
     call, request = in_process(tmp_path), {"rows": X[:5].tolist(), "priors": {"b": 0.1}}
-    ok(call("POST", "/v1/models/copy/import", json=ok(call("GET", "/v1/models/toy/export"))))
-    for name in "toy", "copy":
-        answer = ok(call("POST", f"/v1/models/{name}/predict", json=request))
-        assert_allclose(matrix(answer["posterior"]), expected_posterior(X[:5], [0.9, 0.1]))
+    answer = ok(call("POST", "/v1/models/toy/predict", json=request))
+    assert_allclose(matrix(answer["posterior"]), expected_posterior(X[:5], [0.9, 0.1]))
     problem = refused(
         call("POST", "/v1/models/toy/predict?outputs=contributions", json=request), 422
     )

@@ -22,6 +22,7 @@ type RowNumbers = Sequence[int] | Ints | None
 LARGEST = 1e100
 """Of a training value: sums of squares, and their products with counts, must not overflow."""
 BLOCK_CELLS = 2**17  # A megabyte of doubles stays in cache from one operation to the next.
+ROWS_IN_LINE = 64
 
 
 def as_rows(x: Any) -> Rows:
@@ -89,6 +90,17 @@ def numbers_of(rows: Ints, row_numbers: RowNumbers) -> list[int]:
 
 def squared_norms(rows: Floats) -> Floats:
     return np.einsum("...j,...j->...", rows, rows)
+
+
+def column_limits(x: Floats) -> Floats:
+    """The least and the greatest value (2, p) of each column, gaps aside."""
+    if len(x) > 4 * ROWS_IN_LINE > x.shape[1] and x.flags.c_contiguous:
+        # NumPy is slow along short rows, so many are laid end to end.
+        rest, width = len(x) % ROWS_IN_LINE, x.shape[1]
+        lines = x[rest:].reshape(-1, ROWS_IN_LINE * width)
+        folded = np.array([np.fmin.reduce(lines), np.fmax.reduce(lines)]).reshape(-1, width)
+        x = np.concatenate([x[:rest], folded])
+    return np.array([np.fmin.reduce(x), np.fmax.reduce(x)], dtype=np.float64)
 
 
 def softmax(scores: Floats, axis: int = 0) -> Floats:

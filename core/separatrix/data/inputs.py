@@ -6,7 +6,16 @@ from typing import Self
 
 import numpy as np
 
-from separatrix.data.arrays import BLOCK_CELLS, Floats, Ints, Mask, dense, grouped, is_sparse
+from separatrix.data.arrays import (
+    BLOCK_CELLS,
+    Floats,
+    Ints,
+    Mask,
+    column_limits,
+    dense,
+    grouped,
+    is_sparse,
+)
 from separatrix.data.dataset import Dataset, kish_sizes
 from separatrix.data.moments import Moments
 from separatrix.data.reader import Reader, State
@@ -30,11 +39,11 @@ class Extent:
         x = data.x
         if is_sparse(x):
             return cls(x.min(axis=0).toarray(), x.max(axis=0).toarray(), np.empty(0, np.intp))
-        some = x[:: 1 + len(x) // max(EXTENT_ROWS, BLOCK_CELLS // x.shape[1])]
-        least, greatest = (dense(limit.reduce(some)) for limit in (np.fmin, np.fmax))
+        some = x if x.size <= BLOCK_CELLS else x[:: 1 + len(x) // EXTENT_ROWS]
+        least, greatest = column_limits(some)
         if len(some) < len(x) and len(flat := np.flatnonzero(~(least < greatest))):
-            rare = x[:, flat]  # Whatever else these hold is too rare for the sample to show.
-            least[flat], greatest[flat] = np.fmin.reduce(rare), np.fmax.reduce(rare)
+            # Whatever else these hold is too rare for the sample to show.
+            least[flat], greatest[flat] = column_limits(x[:, flat])
         unit = ((least >= 0) & (greatest <= 1)).nonzero()[0]
         if len(unit):
             unit = unit[

@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from separatrix.data.arrays import Floats, Ints, Mask, Rows, blocks, is_sparse
+from separatrix.data.arrays import Floats, Ints, Mask, Rows, blocks, column_limits, is_sparse
 from separatrix.data.inputs import Extent, Inputs
 
 REACH = 8
@@ -18,7 +18,6 @@ REACH = 8
 SDS = 40
 """And this many standard deviations, where the farthest values are not known."""
 NO_ROWS: Ints = np.empty(0, np.intp)
-ROWS_AT_ONCE = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,18 +79,9 @@ class RangeCheck:
                 if b"\1" in (x < low).tobytes() + (x > high).tobytes()
                 else NO_ROWS
             )
-        spans = blocks(len(x) // ROWS_AT_ONCE + 1, x.shape[1] * ROWS_AT_ONCE)
-        spans = (slice(span.start * ROWS_AT_ONCE, span.stop * ROWS_AT_ONCE) for span in spans)
         found = [
             span.start + self.beyond(x[span]).any(axis=1).nonzero()[0]
-            for span in spans
-            if self._has_any(x[span])
+            for span in blocks(*x.shape)
+            if np.count_nonzero(self.beyond(column_limits(x[span])))
         ]
         return np.concatenate(found) if found else NO_ROWS
-
-    def _has_any(self, x: Floats) -> bool:
-        if len(x) and len(x) % ROWS_AT_ONCE == 0 and x.flags.c_contiguous:
-            # NumPy is slow along short rows, so many are laid end to end.
-            x = x.reshape(-1, ROWS_AT_ONCE * x.shape[1])
-            x = np.array([np.fmin.reduce(x), np.fmax.reduce(x)]).reshape(2 * ROWS_AT_ONCE, -1)
-        return bool(np.count_nonzero(self.beyond(x)))

@@ -5,8 +5,6 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-lazy from scipy.optimize.elementwise import find_minimum
-lazy from scipy.special import boxcox, boxcox1p
 
 from separatrix.data.arrays import Floats, Ints
 from separatrix.data.dataset import Dataset
@@ -15,6 +13,7 @@ from separatrix.data.sample import Sample
 from separatrix.errors import SeparatrixError, listed
 from separatrix.options import TrainingOptions
 from separatrix.protocols import Prepared, Step, StepSpec
+from separatrix.steps.powers import best_powers, power_transform
 
 POWER_ROWS = 10_000
 """Powers are estimated from at most this many evenly spaced rows."""
@@ -69,9 +68,7 @@ class Transform(Step):
             values, weights = x[some][:, columns], data.frequencies[some]
             # Dividing by the geometric mean changes no power, and keeps extreme ones accurate.
             units = np.exp(_mean(np.log(values), weights)) if function == "box_cox" else ones
-            step = replace(
-                step, units=units, powers=_best_powers(function, values / units, weights)
-            )
+            step = replace(step, units=units, powers=best_powers(values / units, weights, function))
         transformed = step.apply(x)
         centre = _mean(transformed, data.frequencies)
         scale = np.sqrt(_mean((transformed - centre) ** 2, data.frequencies))
@@ -107,35 +104,9 @@ class Transform(Step):
 def _transformed(function: str, values: Floats, powers: Floats) -> Floats:
     if function in ("log", "sqrt"):
         return np.log(values) if function == "log" else np.sqrt(values)
-    if function == "box_cox":
-        return boxcox(values, powers)
-    return np.sign(values) * boxcox1p(np.abs(values), np.where(values < 0, 2 - powers, powers))
+    return power_transform(values, powers, function)
 
 
 def _mean(values: Floats, weights: Floats) -> Floats:
     known = ~np.isnan(values)
     return weights @ np.where(known, values, 0) / (weights @ known).clip(min=1e-300)
-
-
-def _best_powers(function: str, values: Floats, weights: Floats) -> Floats:
-    """The power in [-5, 5] under which each column is most likely to be normal."""
-    logs = np.log(values) if function == "box_cox" else np.sign(values) * np.log1p(np.abs(values))
-    slopes = _mean(logs, weights)
-
-    def misfit(powers: Floats, columns: Ints) -> Floats:
-        transformed = _transformed(function, values[:, columns], powers)
-        variance = _mean((transformed - _mean(transformed, weights)) ** 2, weights)
-        return np.log(variance.clip(1e-300, 1e300)) / 2 - (powers - 1) * slopes[columns]
-
-    # Beyond these bounds large values would all be squashed into the same few digits, or overflow.
-    logs = np.nan_to_num(logs)
-    top, bottom = logs.max(axis=0, initial=1), logs.min(axis=0, initial=-1)
-    low = np.maximum(np.maximum(-5, -15 / top), 2 + 200 / bottom if function != "box_cox" else -5)
-    high = np.minimum(np.minimum(5, 2 - 15 / bottom), 200 / top)
-    every = np.arange(values.shape[1])
-    grid = np.linspace(low, high, 7)
-    with np.errstate(all="ignore"):
-        best = np.nan_to_num([misfit(powers, every) for powers in grid], nan=np.inf).argmin(axis=0)
-        bracket = [grid[best.clip(1, 5) + side, every] for side in (-1, 0, 1)]
-        found = find_minimum(misfit, bracket, args=(every,), tolerances={"xatol": 1e-7})
-    return np.where(found.success, found.x, grid[best, every])

@@ -1,16 +1,18 @@
 """How often the monitor warns, by seeded simulation. Each run trains on a sample of its own."""
 
-import sys
 from collections import deque
 from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import partial, reduce
 from operator import add
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 import separatrix
+from benchmarks.measure import header, row
 from separatrix import evidence
 
 PRIOR, OUTBREAK, SHIFT, ROWS = 0.02, 0.1, 0.5, 3_000
@@ -30,8 +32,15 @@ def skewed(rng: np.random.Generator, shape: tuple[int, int]) -> Any:
     return (rng.lognormal(size=shape) - np.e**0.5) / (np.e**2 - np.e) ** 0.5
 
 
-def heavy_tailed(rng: np.random.Generator, shape: tuple[int, int]) -> Any:
-    return rng.standard_t(3, shape) / 3**0.5
+def with_categories(rng: np.random.Generator, shape: tuple[int, int]) -> Any:
+    """The last three features mark the levels of a category, of which one is rare."""
+    x = rng.normal(size=shape)
+    x[:, -3:] = rng.multinomial(1, [0.3, 0.1, 0.005, 0.595], shape[0])[:, :3]
+    return x
+
+
+def with_gaps(rng: np.random.Generator, shape: tuple[int, int]) -> Any:
+    return np.where(rng.random(shape) < 0.1, np.nan, rng.normal(size=shape))
 
 
 @dataclass(frozen=True)
@@ -44,36 +53,50 @@ class Population:
     informative: int = 10
     apart: float = 0.7
     noise: Noise = normal
+    spread: float = 1
+    """Of the sick, in the second half of the features."""
+    kinds: int = 1
+    """Classes into which the healthy fall."""
     options: dict[str, Any] = field(default_factory=dict)
 
-    def rows(self, rng: np.random.Generator, is_sick: Any) -> Any:
+    def rows(self, rng: np.random.Generator, is_sick: Any, kind: Any = 0) -> Any:
         x = self.noise(rng, (len(is_sick), self.features))
+        x[is_sick, self.features // 2 :] *= self.spread
+        centres = np.random.default_rng(0).normal(0, 0.7, (self.kinds, self.features))
+        x += np.where(is_sick[:, None], 0, (centres - centres[0])[kind])
         x[is_sick, : self.informative] += self.apart
         return x
 
     def model(self, rng: np.random.Generator) -> separatrix.Model:
         is_sick = rng.permutation(self.healthy + self.sick) < self.sick
-        options = {"method": "lda", "priors": {"sick": PRIOR}} | self.options
-        labels = np.where(is_sick, "sick", "healthy")
-        return separatrix.fit(self.rows(rng, is_sick), labels, **options)
+        kind = rng.integers(self.kinds, size=len(is_sick))
+        names = np.array(["healthy", *(f"healthy {k}" for k in range(1, self.kinds))])
+        priors = dict.fromkeys(names.tolist(), (1 - PRIOR) / self.kinds) | {"sick": PRIOR}
+        options = {"method": "lda", "priors": priors} | self.options
+        labels = np.where(is_sick, "sick", names[kind])
+        return separatrix.fit(self.rows(rng, is_sick, kind), labels, **options)
 
     def traffic(
         self, rng: np.random.Generator, share: float, shift: Any = 0, rows: int = ROWS
     ) -> Any:
-        return self.rows(rng, rng.random(rows) < share) + shift
+        return self.rows(rng, rng.random(rows) < share, rng.integers(self.kinds, size=rows)) + shift
 
 
+AUTO = {"method": "auto"}
 POPULATIONS = {
     "500 + 500 rows, 10 features": Population(),
     "200 + 200 rows": Population(200, 200),
     "1,960 + 40 rows": Population(1960, 40),
     "Correlated": Population(noise=correlated),
     "Log-normal": Population(noise=skewed),
-    "Student's t, 3 df": Population(noise=heavy_tailed),
-    "One informative feature of 3": Population(features=3, informative=1, apart=2.2),
-    "QDA": Population(options={"method": "qda"}),
-    "No held-out rows": Population(options={"validation": "none"}),
+    "A category with a rare level": Population(500, 500, 13, noise=with_categories),
+    "A tenth of the cells empty": Population(noise=with_gaps),
+    "1,450 + 50 rows, one informative feature of 3": Population(1450, 50, 3, 1, apart=2.2),
+    "10 classes": Population(1800, 200, kinds=9),
     "Wide: 120 + 80 rows, 500 features": Population(120, 80, 500, 50, options={"shrinkage": 0.9}),
+    "No held-out rows": Population(options={"validation": "none"}),
+    "`auto`": Population(options=AUTO),
+    "`auto`, unequal spreads": Population(spread=1.5, options=AUTO),
 }
 
 
@@ -112,20 +135,19 @@ def outcomes(population: Population, seed: int, windows: int) -> dict[str, bool]
     }
 
 
-def rates(population: Population, runs: int, windows: int) -> dict[str, float]:
-    found = [outcomes(population, seed, windows) for seed in range(runs)]
+def rates(population: Population, runs: int, windows: int, each: Any = map) -> dict[str, float]:
+    found = list(each(partial(outcomes, population, windows=windows), range(runs)))
     return {name: float(np.mean([one[name] for one in found])) for name in found[0]}
 
 
-def main(runs: int = 200, windows: int = 5) -> None:
-    for place, (name, population) in enumerate(POPULATIONS.items()):
-        found = rates(population, runs, windows)
-        if not place:
-            print("| Training | " + " | ".join(found) + " |\n" + "| --- " * (len(found) + 1) + "|")
-        print(
-            f"| {name} | " + " | ".join(f"{rate:.1%}" for rate in found.values()) + " |", flush=True
-        )
-
-
-if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+def main(runs: int = 100, windows: int = 2) -> None:
+    print(f"Changes are judged on {ROWS:,} rows, and calm traffic over {10_000 * windows:,}.\n")
+    with ProcessPoolExecutor(initializer=threadpool_limits, initargs=(1,)) as pool:
+        for place, (name, population) in enumerate(POPULATIONS.items()):
+            is_slow = population.options == AUTO or population.features > 100
+            found = rates(
+                population, count := runs * 2 // 5 if is_slow else runs, windows, pool.map
+            )
+            if not place:
+                header("Training", "Runs", *found)
+            row(name, count, *(f"{rate:.0%}" for rate in found.values()))

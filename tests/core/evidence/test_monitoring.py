@@ -26,7 +26,9 @@ def traffic(share=PRIOR, shift=0, rows=3_000):
     return LARGE.traffic(np.random.default_rng(1), share, shift, rows)
 
 
-@pytest.mark.parametrize("name", ["500 + 500 rows, 10 features", "Log-normal"])
+@pytest.mark.parametrize(
+    "name", ["500 + 500 rows, 10 features", "1,450 + 50 rows, one informative feature of 3"]
+)
 def test_changes_are_reported_for_what_they_are_and_calm_is_not(name):
     found = rates(POPULATIONS[name], runs=40, windows=1)
     assert found["Outbreak: reported"] >= 0.9 <= found["Shift: reported"]

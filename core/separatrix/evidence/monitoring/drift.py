@@ -16,7 +16,7 @@ LEVEL = 0.005
 LEAST_SHIFT = 0.2
 """In within-class SDs. Enough rows would make any shift significant."""
 LEAST_DISAGREEMENT = 0.03
-LEAST_AMBIGUITY = 0.04
+LEAST_AMBIGUITY = 0.025
 """The held-out scores came from smaller models, which may have been surer by about this much."""
 
 
@@ -121,7 +121,9 @@ class Sources:
             excess, variances = posteriors.excess_ambiguity(mix)
             if excess > LEAST_AMBIGUITY + self.margins.of(variances, LEVEL, 1):
                 return True
-        ours = self._from_posteriors(posteriors, mix, posteriors.tilts_for(mix), drift)
+        # Under the priors, a rare class is counted by its clearest rows, which drift does not add.
+        tilts = posteriors.tilts_for(self.model.rule.priors[:, 0])
+        ours = self._from_posteriors(posteriors, mix, tilts, drift)
         theirs = features.estimate(mix, ~drift.drifted)
         tests = len(mix) - (len(mix) == 2)
         margins = self.margins.of(ours.variance + theirs.variance, LEVEL, tests)

@@ -1,4 +1,4 @@
-"""`separatrix.fit` and `model.predict` beside scikit-learn."""
+"""`separatrix.fit` and `model.predict` beside scikit-learn, on one thread."""
 
 from functools import partial
 
@@ -7,6 +7,7 @@ import scipy.sparse
 from numpy.testing import assert_allclose
 from sklearn.datasets import make_circles
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
+from threadpoolctl import threadpool_limits
 
 from benchmarks.measure import against, allocated, classes_of, header, megabytes, race, row, seconds
 from separatrix import fit
@@ -15,10 +16,11 @@ PEERS = {
     "lda": (LinearDiscriminantAnalysis, ("svd", "lsqr", "eigen")),
     "qda": (QuadraticDiscriminantAnalysis, ("svd", "eigen")),
 }
-SHAPES = ((150, 4, 3), (1_000_000, 20, 3), (200_000, 100, 10), (60_000, 784, 10))
+SHAPES = ((150, 4, 3), (2_000, 50, 5), (1_000_000, 20, 3), (80_000, 130, 3), (20_000, 784, 10))
 plain_fit = partial(fit, divisor="mle", validation="none")
 
 
+@threadpool_limits.wrap(limits=1)
 def main() -> None:
     fitting()
     print()
@@ -28,22 +30,23 @@ def main() -> None:
 
 
 def fitting() -> None:
-    header("Fit", "Separatrix", "scikit-learn's default", "Its fastest solver", "Over `X.T @ X`")
+    header("Fit", "Separatrix", "scikit-learn's fastest solver", "Over `X.T @ X`")
     for shape in SHAPES:
         x, labels = classes_of(*shape)
         for method, (kind, solvers) in PEERS.items():
-            peers = [kind(solver=solver) for solver in solvers]
+            # On large data its default, svd, is several times slower than the others.
+            peers = [kind(solver=s) for s in solvers if s != "svd" or x.size < 1e6]
             ours, bare, *theirs = race(
                 partial(plain_fit, x, labels, method=method),
                 partial(np.matmul, x.T, x),
                 *(partial(peer.fit, x, labels) for peer in peers),
-                rounds=5 if x.size < 1e6 else 3,
+                rounds=3,
             )
             found = plain_fit(x, labels, method=method).predict(x[:99]).posterior
             assert_allclose(found, peers[0].predict_proba(x[:99]), atol=1e-6)
-            work = f"{method.upper()}, {shape[0]:,} x {shape[1]}"
-            rivals = against(ours, theirs[0]), against(ours, min(theirs))
-            row(work, seconds(ours), *rivals, f"{ours / bare:.1f}" if x.size > 1e6 else "")
+            work = f"{method.upper()}, {shape[0]:,} x {shape[1]}, {shape[2]} classes"
+            floor = f"{ours / bare:.1f}" if x.size > 1e6 else ""
+            row(work, seconds(ours), against(ours, min(theirs)), floor)
 
 
 def predicting() -> None:
@@ -72,6 +75,9 @@ def unusual_shapes() -> None:
         memory,
         f"scikit-learn's default, {against(ours, theirs)}",
     )
+
+    work = partial(fit, x, labels, method="lda", transform="yeo_johnson")
+    row("The same, `yeo_johnson`, tuned and validated", seconds(*race(work, rounds=1)), "", "")
 
     rng = np.random.default_rng(0)
     sparse = scipy.sparse.random_array((100_000, 50_000), density=0.001, rng=rng).tocsr()

@@ -1,7 +1,7 @@
 """Resolve training options into recipes. Every default and every refusal is made here."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import product, takewhile
 from typing import Any
 
@@ -95,6 +95,7 @@ def plan_for(options: dict[str, Any]) -> Plan:
     return resolve(split_options(options)[0])
 
 
+@lru_cache(maxsize=32)  # It is a tenth of a small fit.
 def resolve(given: TrainingOptions) -> Plan:
     method, validation, filled = given.method, given.validation, dict[str, Any]()
     if method not in METHODS:

@@ -313,16 +313,16 @@ class CanonicalMap(TypedDict, total=False):
     pca: Matrix
 
 
-class Judgement(TypedDict):
+class Judgement[V](TypedDict):
     """The validation under the decision options in force."""
 
     classes: list[str]
     priors: dict[str, Number]
     decision: dict[str, Any]
-    validation: StudiedValidation | Absent
+    validation: V | Absent
 
 
-class Analysis(Judgement):
+class Analysis(Judgement[StudiedValidation]):
     method: str
     n: Number
     features: list[str]

@@ -1,5 +1,6 @@
 """The statistical study of a trained model: description, canonical analysis, tests, assumptions."""
 
 from separatrix.analysis.compile import analyse, validation_under
+from separatrix.methods.pool.words import NAMES as METHOD_NAMES
 
-__all__ = ["analyse", "validation_under"]
+__all__ = ["METHOD_NAMES", "analyse", "validation_under"]

@@ -12,8 +12,13 @@ from separatrix.data.plain import plain, whole
 from separatrix.decision.rule import Rule
 from separatrix.errors import SeparatrixError
 from separatrix.model import Model
+from separatrix.validation.validate import Validation
 
 PREVALENCES = np.array([0.1, 0.2, 0.5, 1, 2, 3, 4, *range(5, 96, 5), 97, 98, 99, 99.5, 99.9]) / 100
+NOT_VALIDATED = (
+    "This version has no held-out scores: it was imported, updated or trained with "
+    "validation=none. Use evaluate on labelled rows."
+)
 
 
 def analyse(model: Model, **options: Any) -> results.Analysis:
@@ -47,15 +52,21 @@ def analyse(model: Model, **options: Any) -> results.Analysis:
                 found[name] = compute(study)
         except NotApplicableError as error:
             found[name] = {"error": str(error)}
-    return plain(found) | validation_under(model, **options)
+    held = model.validation
+    return plain(found | _judgement(rule, _studied(held, rule) if held else None))
 
 
-def validation_under(model: Model, **options: Any) -> results.Judgement:
-    """The part of the study that a change of `DecisionOptions` is usually meant to show."""
-    rule = _rule(model, options)
-    priors = dict(zip(model.classes, rule.priors[:, 0], strict=True))
-    found = {"classes": model.classes, "priors": priors, "decision": rule.as_defaults()}
-    return plain(found | {"validation": _validation(model, rule)})
+@np.errstate(all="ignore")
+def validation_under(model: Model, **options: Any) -> results.Judgement[results.Validation]:
+    """The held-out metrics under other `DecisionOptions`. Without curves, they follow a slider."""
+    rule, held = _rule(model, options), model.validation
+    return _judgement(rule, held.under(rule, with_curves=False) if held else None)
+
+
+def _judgement(rule: Rule, metrics: results.Validation | None) -> Any:
+    priors = dict(zip(rule.classes, rule.priors[:, 0], strict=True))
+    found = plain({"classes": rule.classes, "priors": priors, "decision": rule.as_defaults()})
+    return found | {"validation": metrics or {"error": NOT_VALIDATED}}
 
 
 def _rule(model: Model, options: dict[str, Any]) -> Rule:
@@ -68,12 +79,7 @@ def _rule(model: Model, options: dict[str, Any]) -> Rule:
 
 
 @np.errstate(all="ignore")
-def _validation(model: Model, rule: Rule) -> results.StudiedValidation | results.Absent:
-    if (validation := model.validation) is None:
-        return {
-            "error": "This version has no held-out scores: it was imported, updated or trained "
-            "with validation=none. Use evaluate on labelled rows."
-        }
+def _studied(validation: Validation, rule: Rule) -> results.StudiedValidation:
     at_shares = validation.under(rule.override({"priors": None}))
     at_priors = at_shares if rule.prevalence is None else validation.under(rule)
     return {

@@ -44,7 +44,7 @@ def classification_functions(study: Study, rule: Rule) -> results.Classification
     study.require_features()
     head, temperature = study.model.pipeline.head, study.model.pipeline.temperature
     if not isinstance(head, LinearHead):
-        raise NotApplicableError("The model is quadratic, so its rule has no linear functions.")
+        raise NotApplicableError("The model is not linear, so its rule has no linear functions.")
     mean = head.moments.origin + head.moments.centre
     shared = (
         np.zeros_like(mean) if head.covariance is None else head.covariance.solve(mean[None])[0]

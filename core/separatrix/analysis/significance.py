@@ -50,8 +50,9 @@ def univariate(study: Study) -> results.Univariate:
 
 def stepwise(study: Study) -> results.Stepwise:
     pipeline = study.model.pipeline
-    if (moves := {**step.tables for step in pipeline.steps}.get("stepwise")) is None:
-        raise NotApplicableError("No selection was run. Train with select=stepwise.")
+    moves = {**step.tables for step in pipeline.steps}.get("stepwise")
+    if moves is None or study.model.options["select"] != "stepwise":
+        raise NotApplicableError("No stepwise selection was run. Train with select=stepwise.")
     entries = [move for move in moves if move["action"] == "enter"]
     return {
         "p_to_enter": study.model.options["p_to_enter"],

@@ -43,6 +43,10 @@ class Outcomes(TypedDict):
     counts: dict[str, outcomes.Counts]
 
 
+class Ranges(TypedDict):
+    ranges: dict[str, list[float]]
+
+
 @routes.declare("GET /v1/models/{ref}/findings", Right.FULL, ANALYSIS, answer=Findings)
 def read_findings(version: VersionDep, given: Given[NoOptions]) -> Response:
     """The report's opening, in plain words, under any decision options."""
@@ -75,6 +79,17 @@ def read_outcomes(version: VersionDep, given: Given[NoOptions]) -> Response:
             counts=outcomes.expected_counts(held),
         )
     )
+
+
+@routes.declare("GET /v1/models/{ref}/ranges", Right.FULL, answer=Ranges)
+def read_ranges(version: VersionDep) -> Response:
+    """The least and greatest value of each numeric feature in training, if they were stored."""
+    model, ranges = version.gaussian("ranges"), {}
+    if extent := model.extent:
+        limits = zip(model.features, extent.least.tolist(), extent.greatest.tolist(), strict=True)
+        numeric = {*version.schema.features} - version.unused
+        ranges = {name: ends for name, *ends in limits if name in numeric}
+    return json_response(Ranges(ranges=ranges))
 
 
 @routes.declare("GET /v1/models/{ref}/coefficients", Right.FULL, ANALYSIS, media=[Format.CSV])

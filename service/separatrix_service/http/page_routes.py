@@ -3,12 +3,13 @@
 from typing import TypedDict
 
 from fastapi import HTTPException, Request, Response
+from fastapi.responses import RedirectResponse
 
 from separatrix_service import workbench
-from separatrix_service.errors import UnauthorizedError
+from separatrix_service.errors import ForbiddenError, UnauthorizedError
 from separatrix_service.http import sessions
-from separatrix_service.http.access import Right
-from separatrix_service.http.dependencies import Caller
+from separatrix_service.http.access import Access, Right
+from separatrix_service.http.dependencies import Caller, SettingsDep
 from separatrix_service.http.replies import json_response
 from separatrix_service.http.routes import Routes
 
@@ -26,11 +27,15 @@ routes = Routes("Pages")
 class Session(TypedDict):
     key: str | None
     """The name of the caller's key; null on a server without keys."""
+    may_manage: bool
+    """False for a key that may only score."""
 
 
 @routes.declare("GET /", Right.OPEN, media=["text/html"])
-def index() -> Response:
+def index(request: Request) -> Response:
     """The workbench. It holds no data, so it needs no key; it asks for one if the routes do."""
+    if not request.scope["raw_path"].endswith(b"/"):  # The page's links are relative.
+        return RedirectResponse(f"{request.scope['root_path']}/")
     return workbench_file("index.html")
 
 
@@ -42,9 +47,13 @@ def workbench_file(name: str) -> Response:
 
 
 @routes.declare("GET /v1/session", Right.PREDICT, answer=Session)
-async def read_session(caller: Caller) -> Response:
+def read_session(request: Request, caller: Caller, settings: SettingsDep) -> Response:
     """Whom the server takes the caller for."""
-    return json_response(Session(key=caller))
+    try:
+        Access(settings).check("GET", dict(request.scope["headers"]), Right.FULL)
+    except ForbiddenError:
+        return json_response(Session(key=caller, may_manage=False))
+    return json_response(Session(key=caller, may_manage=True))
 
 
 @routes.declare("POST /v1/session", Right.PREDICT, status=204)

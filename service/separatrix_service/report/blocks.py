@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from functools import wraps
 from typing import Any, NamedTuple, TypeIs
 
+import numpy as np
+
 from separatrix import results
 from separatrix_service.report.formats import Format
 
@@ -125,9 +127,9 @@ def needs(key: str, title: str) -> Callable[[Callable[..., Blocks]], Callable[[R
     return decorate
 
 
-def ranked(values: Sequence[float | None]) -> list[int]:
+def ranked(values: Sequence[float | None] | np.ndarray) -> list[int]:
     """Positions from the largest value down, with the undefined last."""
-    return sorted(range(len(values)), key=lambda j: (values[j] is None, -(values[j] or 0)))
+    return np.argsort(-np.array(values, dtype=float), kind="stable").tolist()
 
 
 def arranged(blocks: Iterable[Block]) -> list[Block]:

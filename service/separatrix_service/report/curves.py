@@ -46,8 +46,7 @@ def calibration(analysis: Analysis, validation: StudiedValidation) -> Blocks:
     axes = _unit_square(f"Posterior of {whose}", "Share of rows truly in it")
     axes.plot([0, 1], [0, 1], **GUIDE)
     looks = style(1) if is_binary else {"color": INK, "marker": "o"}
-    axes.plot(curve["predicted"], curve["observed"], color=looks["color"], linewidth=0.6)
-    areas = 10 + 150 * np.array(curve["share"])
+    areas = 6 + 150 * np.sqrt(curve["share"])
     axes.scatter(curve["predicted"], curve["observed"], areas, clip_on=False, **looks)
     note = (
         "Honest posteriors lie on the dotted line. Larger marks hold more rows, and small ones "

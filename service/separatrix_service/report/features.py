@@ -39,21 +39,21 @@ def leading(analysis: Analysis) -> list[tuple[str, float]]:
 
 def arrows(analysis: Analysis) -> list[int]:
     """Those with the longest arrows on the first two axes."""
-    return ranked(np.square(_loadings(analysis)).sum(axis=1).tolist())[:ARROWS]
+    return ranked(np.square(_loadings(analysis)).sum(axis=1))[:ARROWS]
 
 
 def by_strength(analysis: Analysis) -> list[int]:
     """By univariate F. A perfect separator has none, and comes first."""
     if is_absent(tests := analysis["univariate"]) or is_absent(found := analysis["description"]):
         return []
-    differ = [len({*means}) > 1 for means in zip(*found["means"].values(), strict=True)]
-    return ranked([np.inf if f is None and differ[j] else f for j, f in enumerate(tests["F"])])
+    ratios, means = np.array(tests["F"], float), np.array([*found["means"].values()], float)
+    return ranked(np.where(np.isnan(ratios) & (np.ptp(means, axis=0) > 0), np.inf, ratios))
 
 
 def tabled(analysis: Analysis) -> list[int]:
     """The rows of a table that cannot hold all: those named elsewhere, then the strongest."""
     order = by_strength(analysis)
-    kept = {*[*dict.fromkeys([*_leading(analysis), *arrows(analysis), *order])][:ROWS]}
+    kept = {*[*dict.fromkeys([*_leading(analysis), *arrows(analysis), *order[:ROWS]])][:ROWS]}
     return [j for j in order if j in kept]
 
 
@@ -95,4 +95,4 @@ def _loadings(analysis: Analysis) -> np.ndarray:
 
 
 def _leading(analysis: Analysis) -> list[int]:
-    return ranked(np.abs(_loadings(analysis)[:, 0]).tolist())[:LEADING]
+    return ranked(np.abs(_loadings(analysis)[:, 0]))[:LEADING]

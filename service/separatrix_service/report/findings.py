@@ -1,9 +1,9 @@
 """What a study shows, in plain words. The report and the workbench both print these."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from separatrix.results import Analysis, Card, Judgement, Metrics
+from separatrix.results import Analysis, Card, Judgement, Metrics, Validation
 from separatrix_service.report.assumption_tables import verdicts
 from separatrix_service.report.blocks import Record, is_absent
 from separatrix_service.report.features import leading
@@ -11,7 +11,9 @@ from separatrix_service.report.formats import (
     apa_p,
     count,
     counted,
+    fixed,
     joined,
+    members,
     method,
     named,
     percent,
@@ -31,16 +33,17 @@ def findings(card: Card, analysis: Analysis) -> list[Finding]:
     if is_absent(held):
         validated = [Finding("Its accuracy is unknown.", held["error"])]
     else:
-        validated = [*performance(held, analysis["decision"], "held-out rows", scheme(held))]
+        validated = [*performance(held, analysis["decision"], "held-out rows", _how(held))]
     return [
         _model(card, analysis),
         *validated,
+        *_choice(card, analysis),
         _separation(card, analysis),
         _checks(card, analysis),
     ]
 
 
-def rule_of(judged: Judgement) -> str:
+def rule_of(judged: Judgement[Any]) -> str:
     held = judged["validation"]
     return rule(judged["priors"] if is_absent(held) else held["prevalence"], judged["decision"])
 
@@ -79,6 +82,9 @@ def performance(metrics: Metrics, decision: Record, rows: str, how: str) -> Iter
     text += "." if is_shown else ", so accuracy alone does not show that the model helps."
     if metrics["abstained"]:
         text += f" That leaves out the {percent(1 - metrics['coverage'])} on which it abstained."
+    if None not in (limits := metrics["intervals"].get("auc", [None])):
+        text += f" Its AUC is {fixed(metrics['auc'])} ({span(limits, fixed)})"
+        text += "." if limits[0] > 0.5 else ", where guessing gives 0.5."
     yield Finding(headline, text)
     yield from _one_class(metrics, class_of_interest(metrics, decision))
 
@@ -104,15 +110,44 @@ def _one_class(metrics: Metrics, label: str) -> Iterator[Finding]:
     yield Finding(f"It finds {percent(rates['sensitivity'])} of the class {name}", text)
 
 
+def _how(held: Validation) -> str:
+    groups = held.get("groups")
+    return scheme(held) + (f", with each of {groups:,} groups kept whole" if groups else "")
+
+
 def _model(card: Card, analysis: Analysis) -> Finding:
     classes, features = analysis["classes"], counted(len(card["features"]), "feature")
     if "selected" in card:
         features += f", of which selection kept {len(card['selected']):,}"
+        features += f" ({joined([*map(named, card['selected'])])})"
+    rows = f"{count(analysis['n'])} rows"
+    if card["options"].get("weight_kind") == "relative":
+        rows = f"weighted rows that count as {analysis['n']:,.0f}"
     text = (
         f"The model sorts rows into {len(classes):,} classes ({joined([*map(named, classes)])}) "
-        f"by {features}. It is a {method(card['method'])} of {count(analysis['n'])} rows."
+        f"by {features}. It is a {method(card['method'])}, trained on {rows}."
     )
+    if card.get("holds_rows"):
+        text += " It holds training rows, so guard an export of it as you would the data."
     return Finding("", text)
+
+
+def _choice(card: Card, analysis: Analysis) -> Iterator[Finding]:
+    """What `auto` took instead of plain LDA, and what that gained."""
+    held, gained = analysis["validation"], ""
+    if not is_absent(held) and (gain := held.get("gain_over_lda")) is not None:
+        rival = "the best shrunk LDA" if held["baselines"]["lda"]["shrinkage"] else "plain LDA"
+        verdict = f"{gain:.0%} lower than" if gain >= 0.005 else "no lower than"
+        where = " At the class shares of training, its" if analysis["decision"] else " Its"
+        gained = (
+            f"{where} held-out log loss, which measures how wrong its probabilities were, was "
+            f"{verdict} that of {rival}."
+        )
+    if card["method"] == "pool":
+        headline = f"It weighs the evidence of {counted(len(card['members']), 'discriminant')}:"
+        yield Finding(headline, f"{members(card)}.{gained}")
+    elif gained:
+        yield Finding("", f"It is tuned and calibrated so as not to be too sure.{gained}")
 
 
 def _separation(card: Card, analysis: Analysis) -> Finding:
@@ -121,7 +156,7 @@ def _separation(card: Card, analysis: Analysis) -> Finding:
         return Finding("", axes["error"])
     if not is_absent(tests := analysis["manova"]) and (p := tests["wilks"]["p"]) is not None:
         headline, text = "The class means do not differ detectably", ""
-        if "selected" in card:
+        if "selected" in card or card["method"] == "pls":
             headline = "The test of the class means cannot be taken at face value,"
             text = "as these rows also chose the features "
         elif p < 0.05:
@@ -146,6 +181,9 @@ def _checks(card: Card, analysis: Analysis) -> Finding:
     checks = f"{counted(len(tested), 'check')} of its assumptions"
     if failed:
         text = joined([check[0].lower() + check[1:] for check in failed])
+        if card["method"] == "pool":
+            text += ". That bears on the p-values and axes, which are plain LDA's, not on the pool"
+            return Finding(f"{len(failed)} of {len(tested)} classical checks failed:", f"{text}.")
         text += ". Read p-values, coefficients and posteriors with care"
         if "error" not in analysis["validation"]:
             text += "; held-out accuracy rests on none of these"

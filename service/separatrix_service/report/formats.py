@@ -6,7 +6,8 @@ from collections.abc import Callable, Sequence
 from string import ascii_uppercase
 from typing import Any
 
-from separatrix.results import ValidationScheme
+from separatrix.results import Card, ValidationScheme
+lazy from separatrix.analysis import METHOD_NAMES
 
 Format = Callable[[Any], str]
 
@@ -20,6 +21,8 @@ METHODS = {
     "qda": "quadratic discriminant analysis",
     "rda": "regularised discriminant analysis",
     "kernel": "kernel discriminant analysis",
+    "pls": "partial least squares discriminant analysis",
+    "pool": "pool of discriminants",
 }
 
 
@@ -87,7 +90,7 @@ def named(name: str) -> str:
 
 
 def joined(parts: Sequence[str], most: int = 5) -> str:
-    shown = [*parts[:most], f"{len(parts) - most:,} more"] if len(parts) > most else [*parts]
+    shown = [*parts[:most], f"{len(parts) - most:,} more"] if len(parts) > most + 1 else [*parts]
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 
 
@@ -112,6 +115,16 @@ def tagged(tags: Sequence[str], names: Sequence[str]) -> list[str]:
 
 def method(name: str) -> str:
     return METHODS.get(name, f"discriminant analysis ({name})")
+
+
+def member(name: str) -> str:
+    """Of a pool."""
+    return METHOD_NAMES.get(name, name)
+
+
+def members(card: Card) -> str:
+    parts = [f"{member(one['method'])} ({one['weight']:.0%})" for one in card["members"]]
+    return joined(parts, len(parts))
 
 
 def scheme(validation: ValidationScheme) -> str:

@@ -4,9 +4,11 @@ import math
 
 from separatrix.results import Analysis, Card, Validation
 from separatrix_service.report.blocks import Blocks, Column, Record, needs, picked, ranked, table
-from separatrix_service.report.formats import count, fixed, number, percent
+from separatrix_service.report.formats import count, fixed, member, number, percent
 
-CANDIDATES = 10
+CANDIDATES = 5
+UNLISTED = ("method", "log_loss", "temperature")
+BASELINES = {"lda": "LDA alone", "logistic": "Logistic regression"}
 
 
 def classes(card: Card, analysis: Analysis) -> Blocks:
@@ -44,35 +46,57 @@ def baselines(analysis: Analysis, validation: Validation) -> Blocks:
         "Always the commonest class": {"accuracy": max(shares), "log_loss": entropy},
     }
     note = "On held-out rows, at one prevalence."
-    if "logistic" in (stored := validation.get("baselines", {})):
-        if analysis["decision"].keys() & {"priors", "costs", "threshold", "min_posterior"}:
-            note += " Logistic regression is left out, as it was judged under no decision options."
-        else:
-            found["Logistic regression"] = stored["logistic"]
+    rivals = {
+        BASELINES[name]: stored
+        for name, stored in validation.get("baselines", {}).items()
+        if name in BASELINES
+    }
+    if analysis["decision"].keys() & {"priors", "costs", "threshold", "min_posterior"}:
+        if rivals:
+            note += " Other classifiers are left out: they were judged under no decision options."
+    else:
+        found |= rivals
     scores = ("Accuracy", "accuracy", percent), ("Log loss", "log_loss", fixed)
     columns = [Column("Classifier", list(found)), *picked(found.values(), *scores)]
     yield table("Baselines", columns, note)
 
 
+def members(card: Card) -> Blocks:
+    if card["method"] == "pool":
+        columns = [
+            Column("Member", [member(one["method"]) for one in card["members"]]),
+            *picked(card["members"], ("Weight", "weight", percent)),
+        ]
+        note = "Each member's evidence is calibrated, and then weighted, on held-out rows."
+        yield table("Members of the pool", columns, note)
+
+
 def tuning(card: Card) -> Blocks:
-    if len(candidates := card["candidates"]) > 1:
-        best = sorted(candidates, key=lambda c: (c["log_loss"] is None, c["log_loss"]))
-        plain = [c for c in best[CANDIDATES:] if (c["method"], c.get("shrinkage")) == ("lda", 0)]
-        tuned = "relative_gamma" if card["method"] == "kernel" else "pooling"
-        columns = picked(
-            best[:CANDIDATES] + plain,
-            ("Method", "method", None),
-            (tuned.replace("_", " ").capitalize(), tuned, _setting),
-            ("Shrinkage", "shrinkage", _setting),
-            ("Temperature", "temperature", fixed),
-            ("Log loss", "log_loss", number),
-        )
-        note = (
-            f"The best {len(best[:CANDIDATES])} of {len(best)} by cross-validated log loss"
-            f"{', and plain LDA' * len(plain[:1])}. The choice allows for chance, so it need not "
-            "be the first; the training options state it. Tuning uses no decision options."
-        )
-        yield table("Candidates", columns, note)
+    if len(candidates := card["candidates"]) < 2:
+        return
+    best = sorted(candidates, key=lambda one: (one["log_loss"] is None, one["log_loss"]))
+    methods = [one["method"] for one in best]
+    shown = [
+        one
+        for rank, one in enumerate(best)
+        if rank < CANDIDATES or rank == methods.index(one["method"]) or one is candidates[0]
+    ]
+    columns = [
+        *picked(shown, ("Method", "method", None)),
+        Column("Settings", [_settings(one) for one in shown]),
+        *picked(shown, ("Log loss", "log_loss", number)),
+    ]
+    note = (
+        f"{len(shown)} of {len(best)} by cross-validated log loss: the best, the best of each "
+        "method, and the first tried. The choice allows for chance, so it need not be the best. "
+        "Tuning uses no decision options."
+    )
+    yield table("Candidates", columns, note)
+
+
+def _settings(candidate: Record) -> str:
+    own = {name: value for name, value in candidate.items() if name not in UNLISTED}
+    return ", ".join(f"{name} {_setting(value)}" for name, value in own.items())
 
 
 def options(card: Card) -> Blocks:

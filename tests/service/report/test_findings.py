@@ -60,7 +60,7 @@ def test_every_figure_follows_from_the_confusion_matrix_at_one_prevalence(cancer
 
 def test_a_baseline_from_another_prevalence_is_left_out():
     model = separatrix.fit(*blobs(2, 2, 40, 0.5))
-    assert Page(report_of(model)).tables["Baselines"][-1][0] == "Logistic regression"
+    assert "Logistic regression" in [row[0] for row in Page(report_of(model)).tables["Baselines"]]
     assert len(Page(report_of(model, priors={"1": 0.01})).tables["Baselines"]) == 3
 
 
@@ -137,6 +137,34 @@ def test_the_apa_paragraph_states_what_was_done():
     assert f"temperature scaling (T = {card['temperature']:.2f})" in text
     plain = Page(report_of(bundled(IRIS, method="lda"))).text.rpartition("APA style")[2]
     assert not re.search("imputed|together|calibrated", plain)
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"method": "pls", "pls_components": 2}, "least squares discriminant analysis (2 comp"),
+        ({"spectra": "derivative1", "spectra_window": 3}, "first Savitzky-Golay derivative"),
+        ({"select": "sparse", "max_features": 1}, "The group lasso retained 1 predictor,"),
+        ({"covariance": "robust"}, "minimum covariance determinant"),
+        ({"weights": np.tile([0.5, 1.5], 75)}, "(effective N = 120)"),
+    ],
+)
+def test_the_apa_paragraph_names_each_kind_of_fit(options, words):
+    assert words in Page(report_of(bundled(IRIS, **{"method": "lda"} | options))).text
+
+
+def test_a_pool_states_its_members_its_gain_and_that_it_holds_rows():
+    x, _ = blobs(1, 2, 200, 0)
+    model = separatrix.fit(x, np.hypot(*x.T) > 1.2)
+    page = Page(report_of(model))
+    weights = [row[1] for row in page.tables["Members of the pool"][1:]]
+    assert weights == [f"{member['weight']:.1%}" for member in model.card()["members"]]
+    assert f"evidence of {len(weights)} discriminants" in page.text
+    assert "It holds training rows" in page.text
+    losses = {row[0]: float(row[2]) for row in page.tables["Baselines"][1:]}
+    gain = float(re.search(r"was (\d+)% lower than that of plain LDA", page.text)[1])
+    assert gain == pytest.approx(100 - 100 * losses["This model"] / losses["LDA alone"], abs=1)
+    assert "At the class shares of training" in Page(report_of(model, priors="uniform")).text
 
 
 def test_a_method_without_wording_is_named():

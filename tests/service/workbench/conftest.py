@@ -6,7 +6,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.server import running_server
 
-KEY = "a-key-for-the-workbench"
+ROOT = "/lda"
 FLAGS = [
     "--disable-gpu",
     "--disable-quic",
@@ -19,7 +19,8 @@ FLAGS = [
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
-    with running_server(tmp_path_factory.mktemp("models"), api_key=KEY) as running:
+    keys = {"api_key": "the-key-for-everything", "predict_key": "the-key-for-scoring"}
+    with running_server(tmp_path_factory.mktemp("models"), root_path=ROOT, **keys) as running:
         yield running
 
 
@@ -37,11 +38,14 @@ def browser():
 @pytest.fixture
 def visitor(browser, server):
     """A page that has not signed in. It must raise nothing, break no policy, and stay at home."""
-    context, faults = browser.new_context(base_url=server.url), []
+    home = f"{server.url}{ROOT}/"
+    context, faults = browser.new_context(base_url=home), []
     context.set_default_timeout(60_000)
     context.on("weberror", lambda error: faults.append(error.error))
     context.on("console", lambda line: "Policy" in line.text and faults.append(line.text))
-    context.on("request", lambda sent: server.url in sent.url or faults.append(sent.url))
+    context.on(
+        "request", lambda sent: sent.url.startswith((home, "blob:")) or faults.append(sent.url)
+    )
     yield context.new_page()
     context.close()
     assert faults == []
@@ -49,5 +53,5 @@ def visitor(browser, server):
 
 @pytest.fixture
 def page(visitor, server):
-    visitor.request.post("/v1/session", headers=dict(server.client.headers))
+    visitor.request.post("v1/session", headers=dict(server.client.headers))
     return visitor

@@ -48,6 +48,10 @@ def test_any_other_cookie_is_no_key(send, value):
     refused(send("GET", "/v1/models", headers={"cookie": cookie}), 401)
 
 
+def test_the_root_path_without_its_slash_leads_to_the_page(tmp_path):
+    assert in_process(tmp_path, root_path="/lda")("GET", "/lda").headers["location"] == "/lda/"
+
+
 def test_only_the_workbenchs_own_files_are_served(send):
     for name in workbench.FILES:
         assert send("GET", f"/workbench/{name}").content

@@ -21,7 +21,8 @@ export function h(selector, ...children) {
 
 export function fill(element, ...children) {
   const wanted = (child) => child != null && child !== false;
-  element.replaceChildren(...children.flat(Infinity).filter(wanted));
+  element.replaceChildren();
+  for (const child of children.flat(Infinity).filter(wanted)) element.append(child);
   return element;
 }
 
@@ -77,17 +78,9 @@ export const findingList = (findings) =>
   );
 
 export function warningList(warnings, caveats = []) {
-  const items = [...warnings.map((warning) => warning.message), ...caveats];
-  return (
-    items.length > 0 &&
-    h(
-      "aside",
-      h(
-        "ul",
-        items.map((text) => h("li", message(text))),
-      ),
-    )
-  );
+  const texts = [...warnings.map((warning) => warning.message), ...caveats];
+  const items = texts.map((text) => h("li", message(text)));
+  return items.length > 0 && h("aside", h("ul", items));
 }
 
 export const problem = (error) => h("p.problem", { role: "alert" }, message(error.message));
@@ -115,16 +108,17 @@ export function form(submit, ...children) {
 
 /** Runs one call at a time. Of those that arrive meanwhile, only the last is made. */
 export function latest(work) {
-  let running = false;
-  let waiting = false;
+  let isRunning = false;
+  let isWanted = false;
   return async () => {
-    waiting = true;
-    if (running) return;
-    for (running = true; waiting;) {
-      waiting = false;
+    isWanted = true;
+    if (isRunning) return;
+    isRunning = true;
+    while (isWanted) {
+      isWanted = false;
       await work();
     }
-    running = false;
+    isRunning = false;
   };
 }
 
@@ -133,4 +127,11 @@ export function download(blob, fileName) {
   const link = h("a", { href: URL.createObjectURL(blob), download: fileName }, fileName);
   link.click();
   return link;
+}
+
+/** A button that saves the response that `request` gives. */
+export function downloadButton(label, request, fileName) {
+  const saved = h("span");
+  const save = () => show(saved, async () => download(await (await request()).blob(), fileName));
+  return h("p.actions", button(label, save), saved);
 }

@@ -13,6 +13,8 @@ const METHODS = new Map([
 
 export const method = (name) => METHODS.get(name) ?? name;
 
+export const capitalised = (text) => text.replace(/^./, (first) => first.toUpperCase());
+
 export function fixed(value, places = 3) {
   const digits = {
     minimumFractionDigits: places,
@@ -21,6 +23,9 @@ export function fixed(value, places = 3) {
   };
   return value?.toLocaleString("en", digits).replace("-", "−") ?? UNDEFINED;
 }
+
+/** For a figure whose scale is unknown. */
+export const number = (value) => String(+value.toPrecision(4)).replace("-", "−");
 
 export const count = (value) => fixed(value, 0);
 

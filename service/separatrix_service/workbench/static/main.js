@@ -15,7 +15,8 @@ async function page(ref) {
     const session = await ask("GET", "v1/session");
     document.body.classList.toggle("signed-in", session.key != null);
     signOut.hidden = session.key == null;
-    return ref ? await modelPage(decodeURIComponent(ref)) : startPage();
+    if (!ref) return startPage(session.may_manage);
+    return await modelPage(decodeURIComponent(ref), session.may_manage);
   } catch (error) {
     if (error.status === 401) return signInPage(() => open(true));
     return [

@@ -1,50 +1,88 @@
 // Score a file, and save the answers as CSV.
 
 import { send } from "../api.js";
-import { download, field, form, h, select, warningList } from "../dom.js";
+import { download, form, h, table, warningList } from "../dom.js";
+import { probability } from "../formats.js";
+import { menuOption, textOption } from "../options.js";
 import { fileOptions, filePicker, stem } from "../reading.js";
 
+const ROWS = 5;
+const COLUMNS = 8;
+const GLIMPSED_BYTES = 2 ** 20;
+
 export function batchSection(model) {
-  const picker = filePicker("A table with the model's columns", fileOptions());
-  const id = h("input", { placeholder: model.card.options.id ?? "None", autocapitalize: "off" });
-  const badRows = select([
-    ["refuse", "Stop and tell me"],
-    ["abstain", "Give it no class, and go on"],
-  ]);
-
-  const score = () =>
-    picker.use(async (file, reading) => {
-      const options = { ...reading, ...model.trial };
-      if (id.value) options.id = id.value;
-      if (badRows.value !== "refuse") options.bad_rows = badRows.value;
-      const response = await send("POST", `${model.path}/predict`, {
-        file,
-        options,
-        headers: { Accept: "text/csv" },
-        shown: true,
-      });
-      model.dispatchEvent(new Event("scored"));
-      return [
-        h(
-          "p",
-          "Saved as ",
-          download(await response.blob(), `${stem(file)}-scored.csv`),
-          ", with one line for each row.",
-        ),
-        warningList(JSON.parse(response.headers.get("Separatrix-Warnings") ?? "[]")),
-      ];
-    });
-
-  const [file, reading] = picker.element;
-  return form(
-    score,
-    h(
-      "div.fields",
-      file,
-      field("A column to copy, such as an id", id),
-      field("If a row cannot be read", badRows),
-    ),
-    reading,
-    h("button.primary", "Score and download"),
+  const stored = model.card.options;
+  const picker = filePicker(
+    "A table with the model's columns",
+    [
+      textOption("id", "A column to copy, such as an id", stored.id ?? "None"),
+      menuOption("bad_rows", "If a row cannot be read", "Stop and tell me", [
+        "abstain",
+        "Give it no class, and go on",
+      ]),
+    ],
+    [
+      menuOption(
+        "out_of_range",
+        "If a value is far out of range",
+        "As the model has it",
+        ["abstain", "Give the row no class"],
+        ["score", "Score it anyway"],
+      ),
+      ...fileOptions(),
+    ],
   );
+
+  async function score(file, given) {
+    const options = { ...given, ...model.trial };
+    if (model.hasPosteriors && !stored.outputs) options.outputs = ["class", "posterior"];
+    const headers = { Accept: "text/csv" };
+    const answer = await send("POST", `${model.path}/predict`, {
+      file,
+      options,
+      headers,
+      shown: true,
+    });
+    const saved = await answer.blob();
+    model.announce("scored");
+    return [
+      h(
+        "p",
+        "Saved as ",
+        download(saved, `${stem(file)}-scored.csv`),
+        ", with a line for each row, in order. It begins:",
+      ),
+      glimpse(await saved.slice(0, GLIMPSED_BYTES).text()),
+      warningList(JSON.parse(answer.headers.get("Separatrix-Warnings") ?? "[]")),
+    ];
+  }
+
+  return model.expiring(
+    form(() => picker.use(score), picker.element, h("button.primary", "Score and download")),
+  );
+}
+
+function glimpse(csv) {
+  const [names, ...rows] = cells(csv)
+    .take(1 + ROWS)
+    .map((row) => row.slice(0, COLUMNS));
+  const isPosterior = names.map((text) => text.startsWith("posterior."));
+  const shown = (cell, j) => (isPosterior[j] && cell ? probability(+cell) : h("bdi", cell));
+  const headings = names.map((text, j) => (isPosterior[j] ? `#${text}` : text));
+  return table(
+    "The first answers",
+    headings,
+    rows.map((row) => row.map(shown)),
+  );
+}
+
+/** The rows of the server's own CSV. */
+function* cells(csv) {
+  let row = [];
+  for (const [, quoted, bare, end] of csv.matchAll(/(?:"((?:[^"]|"")*)"|([^,\r\n]*))(,|\r?\n)/gy)) {
+    row.push(quoted?.replaceAll('""', '"') ?? bare);
+    if (end === ",") continue;
+    yield row;
+    row = [];
+  }
 }

@@ -1,65 +1,71 @@
-// Score one case, and show what drove the answer.
+// The form that scores one case.
 
 import { ask } from "../api.js";
-import { field, form, h, name, select, warningList } from "../dom.js";
-import { count, fixed, probability } from "../formats.js";
+import { field, form, h, select } from "../dom.js";
+import { count, number } from "../formats.js";
+import { answerView, zoneView } from "./answer.js";
 
 const MOST_FIELDS = 60;
-const CLASSES = 6;
-const DRIVERS = 8;
 
 export function caseSection(model) {
-  const { card } = model;
-  const features = card.selected ?? card.features;
-  const entry =
-    features.length > MOST_FIELDS ? pasted(features) : typed(features, card.levels ?? {});
-  const predict = (outputs) =>
-    ask("POST", `${model.path}/predict`, {
-      ...entry.request({ ...model.trial, ...outputs }),
-      shown: true,
-    });
+  const features = model.card.selected ?? model.card.features;
+  const entry = features.length > MOST_FIELDS ? pasted(features) : typed(features, model);
 
-  async function score() {
-    if (!model.hasPosteriors) return zoneView(await predict());
-    // Some models have no contributions. Any other refusal recurs in the second call.
-    const answer = await predict({ outputs: ["class", "posterior", "contributions"] }).catch(() =>
-      predict({ outputs: ["class", "posterior"] }),
-    );
-    entry.blame?.(answer.warnings.find(({ code }) => code === "out_of_range"));
-    return answerView(answer, features);
+  function predict(...outputs) {
+    const options = model.hasPosteriors ? { ...model.trial, outputs } : {};
+    return ask("POST", `${model.path}/predict`, { ...entry.request(options), shown: true });
   }
 
-  const element = form(score, entry.element, h("button.primary", "Score this case"));
-  model.addEventListener("settled", () => element.querySelector(".outcome").replaceChildren());
-  return element;
+  async function score() {
+    const answer = await predict("class", "posterior", "contributions").catch((error) => {
+      if (error.code !== "output_unavailable") throw error;
+      return predict("class", "posterior");
+    });
+    model.announce("scored");
+    entry.blame?.(answer.warnings?.find(({ code }) => code === "out_of_range"));
+    return model.hasPosteriors ? answerView(answer, features) : zoneView(answer);
+  }
+
+  return model.expiring(form(score, entry.element, h("button.primary", "Score this case")));
 }
 
-function typed(features, levels) {
-  const controls = features.map((feature) =>
+function typed(features, model) {
+  const { levels = {} } = model.card;
+  const control = (feature) =>
     Object.hasOwn(levels, feature)
-      ? select(["", ...levels[feature]])
-      : h("input", { type: "number", step: "any" }),
-  );
-  const value = (control) =>
+      ? select([["", "Unknown"], ...levels[feature]])
+      : h("input", { type: "number", step: "any" });
+  const inputs = features.map((feature) => ({ feature, control: control(feature) }));
+  const valueOf = (control) =>
     control.value === "" ? null : (control.valueAsNumber ?? control.value);
+  const note = h("p.note", "Leave a value empty if it is unknown.");
+
+  // The ranges show the units that the model expects.
+  async function showRanges() {
+    const { ranges } = await ask("GET", `${model.path}/ranges`);
+    const known = inputs.filter(({ feature }) => Object.hasOwn(ranges, feature));
+    for (const { feature, control } of known)
+      control.placeholder = ranges[feature].map(number).join(" to ");
+    if (known.length) note.append(" An empty box shows the range that training saw.");
+  }
+
+  if (model.mayManage && model.hasPosteriors) showRanges().catch(() => {}); // It works without.
   return {
     element: [
       h(
         "div.fields.narrow",
-        features.map((feature, j) => field(h("bdi", feature), controls[j])),
+        inputs.map(({ feature, control }) => field(h("bdi", feature), control)),
       ),
-      h("p.note", "Leave a value empty if it is unknown."),
+      note,
     ],
     blame(warning) {
-      for (const [j, control] of controls.entries())
-        control.ariaInvalid = warning?.message.includes(`'${features[j]}'`) ? "true" : null;
+      for (const { feature, control } of inputs)
+        control.ariaInvalid = warning?.message.includes(`'${feature}'`) ? "true" : null;
     },
-    request: (options) => ({
-      json: {
-        rows: [Object.fromEntries(features.map((feature, j) => [feature, value(controls[j])]))],
-        ...options,
-      },
-    }),
+    request(options) {
+      const values = inputs.map(({ feature, control }) => [feature, valueOf(control)]);
+      return { json: { rows: [Object.fromEntries(values)], ...options } };
+    },
   };
 }
 
@@ -71,89 +77,3 @@ function pasted(features) {
     request: (options) => ({ file: new File([area.value], "case.csv"), options }),
   };
 }
-
-const zoneView = (answer) =>
-  h(
-    "p.verdict",
-    "Zone ",
-    name(answer.class[0] ?? "unknown"),
-    `, with a score of ${fixed(answer.canonical.LD1[0])}`,
-  );
-
-function answerView(answer, features) {
-  const ranked = Object.entries(answer.posterior)
-    .map(([label, [p]]) => [label, p])
-    .sort((a, b) => b[1] - a[1]);
-  const [decided] = answer.class;
-  if (decided == null)
-    return [h("p.verdict", "The model gives this case no class."), warningList(answer.warnings)];
-  const [rival] = ranked.find(([label]) => label !== decided);
-  return [
-    h("p.verdict", "The model says ", h("b", name(decided))),
-    decided !== ranked[0][0] &&
-      h(
-        "p.note",
-        name(rival),
-        " is likelier, but the threshold or the costs favour this decision.",
-      ),
-    answer.class.length > 1 &&
-      h("p.note", `This is the first of ${count(answer.class.length)} rows.`),
-    h(
-      "div.halves",
-      h(
-        "div",
-        h("h3", "Probabilities"),
-        h(
-          "dl.bars",
-          ranked
-            .slice(0, CLASSES)
-            .map(([label, p]) => bar(name(label), 0, p, probability(p), label === decided)),
-        ),
-      ),
-      answer.contributions && drivers(answer.contributions, decided, rival, new Set(features)),
-    ),
-    warningList(answer.warnings),
-  ];
-}
-
-function drivers(contributions, decided, rival, features) {
-  const pulls = Object.entries(contributions[decided])
-    .filter(([feature]) => features.has(feature))
-    .map(([feature, [own]]) => [feature, own - contributions[rival][feature][0]])
-    .sort((a, b) => Math.abs(b[1]) - Math.abs(a[1]))
-    .slice(0, DRIVERS);
-  const scale = 2 * Math.abs(pulls[0][1]) || 1;
-  return h(
-    "div",
-    h("h3", "What drove it"),
-    h(
-      "dl.bars.signed",
-      pulls.map(([feature, pull]) =>
-        bar(
-          h("bdi", feature),
-          0.5 + Math.min(pull, 0) / scale,
-          Math.abs(pull) / scale,
-          fixed(pull, 2),
-          pull > 0,
-        ),
-      ),
-    ),
-    h(
-      "p.note",
-      "Bars to the right favour ",
-      name(decided),
-      ", and those to the left ",
-      name(rival),
-      ". They are in log odds, and the prevalence adds to them.",
-    ),
-  );
-}
-
-const bar = (label, start, length, text, isFor) => [
-  h("dt", label),
-  h(
-    isFor ? "dd.for" : "dd",
-    h("span.track", { style: { "--start": start, "--length": length } }),
-    text,
-  ),
-];

@@ -14,6 +14,8 @@ const RATIOS = [
   0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 1.5, 2, 3, 5, 7, 10, 15, 20, 30, 50, 70, 100, 200, 500, 1000,
 ];
 
+const SETTLE_MILLISECONDS = 150;
+
 const fromPercent = (percent) => +(percent / 100).toPrecision(12);
 
 export function decisionSection(model) {
@@ -22,6 +24,7 @@ export function decisionSection(model) {
   const [controls, view] = [h("div.controls"), h("div.outcomes")];
   let outcomes;
   let focus;
+  let settling;
 
   const update = latest(() =>
     show(view, async () => {
@@ -44,14 +47,17 @@ export function decisionSection(model) {
     update();
   }
 
-  const settle = () => model.dispatchEvent(new Event("settled"));
+  // Each press of an arrow key is a change, and the other sections would hold up the next.
+  function settle() {
+    clearTimeout(settling);
+    settling = setTimeout(() => model.announce("settled"), SETTLE_MILLISECONDS);
+  }
+
   const others = () => classes.filter((other) => other !== focus);
 
   function drawControls() {
-    const {
-      prevalence,
-      decision: { threshold, costs },
-    } = outcomes;
+    const { prevalence } = outcomes;
+    const { threshold, costs } = outcomes.decision;
     const [[named, posterior] = [focus, 0.5]] = Object.entries(threshold ?? {});
     const [other] = others();
     const cost = (truth, decided) => costs?.[truth]?.[decided] ?? 1;
@@ -111,9 +117,9 @@ export function decisionSection(model) {
 
   async function store() {
     // Priors that name one class lean on the stored ones for the rest, so store them all.
-    const { priors } = await ask("GET", `${model.path}/outcomes`, { options: model.trial });
-    const json =
-      model.trial.priors && !isBinary && stored.priors ? { ...model.trial, priors } : model.trial;
+    const json = { ...model.trial };
+    if (json.priors && stored.priors && !isBinary)
+      json.priors = (await ask("GET", `${model.path}/outcomes`, { options: json })).priors;
     const card = await ask("POST", `${model.path}/defaults`, { json, shown: true });
     location.hash = `#/models/${card.name}@${card.version}`;
   }

@@ -1,9 +1,10 @@
 // External validation on labelled rows, alone or beside another version.
 
 import { ask, send } from "../api.js";
-import { button, download, field, form, h, select, show, table, warningList } from "../dom.js";
+import { downloadButton, form, h, select, table, warningList } from "../dom.js";
 import { counted, fixed, percent, span } from "../formats.js";
-import { fileOptions, filePicker, labelOptions } from "../reading.js";
+import { option, textOption } from "../options.js";
+import { filePicker, labelledFileOptions } from "../reading.js";
 
 const MEASURES = [
   ["accuracy", "Accuracy", percent],
@@ -14,60 +15,47 @@ const MEASURES = [
 ];
 
 export function externalSection(model) {
-  const picker = filePicker("A table whose classes are known", {
-    ...fileOptions(),
-    ...labelOptions(),
-  });
-  const target = h("input", { placeholder: model.card.target, autocapitalize: "off" });
+  const { name, version, target } = model.card;
+  const path = `${model.path}/evaluate`;
   const against = select([["", "No other version"]], "", { id: "against" });
+  const picker = filePicker(
+    "A table whose classes are known",
+    [textOption("target", "Its class column", target), option("against", "Compare with", against)],
+    labelledFileOptions(),
+  );
+
   model.addEventListener("versions", ({ detail: { versions } }) => {
-    const others = versions.filter(
-      ({ version, error }) => version !== model.card.version && !error,
+    const others = versions.filter((other) => other.version !== version && !other.error);
+    const choices = others.map(
+      (other) => new Option(`Version ${other.version}`, `${name}@${other.version}`),
     );
-    const options = others.map(({ version }) =>
-      h("option", { value: `${model.card.name}@${version}` }, `Version ${version}`),
-    );
-    against.replaceChildren(against.firstChild, ...options);
+    against.replaceChildren(against.firstChild, ...choices);
   });
 
-  const evaluate = () =>
-    picker.use(async (file, reading) => {
-      const options = { ...reading, ...model.trial };
-      const path = `${model.path}/evaluate`;
-      const saved = h("span");
-      if (target.value) options.target = target.value;
-      if (against.value) options.against = against.value;
-      const found = await ask("POST", path, { file, options, shown: true });
-      const save = () =>
-        show(saved, async () => {
-          const page = await send("POST", path, {
-            file,
-            options,
-            headers: { Accept: "text/html" },
-            shown: true,
-          });
-          return download(
-            await page.blob(),
-            `${model.card.name}-${model.card.version}-validation.html`,
-          );
-        });
-      return [
-        evaluationTable(found),
-        warningList(found.warnings),
-        h("p.actions", button("Download the validation report", save), saved),
-      ];
-    });
+  async function evaluate(file, given) {
+    const call = { file, options: { ...given, ...model.trial }, shown: true };
+    const found = await ask("POST", path, call);
+    const report = () => send("POST", path, { ...call, headers: { Accept: "text/html" } });
+    return [
+      evaluationTable(found),
+      warningList(found.warnings),
+      downloadButton(
+        "Download the validation report",
+        report,
+        `${name}-${version}-validation.html`,
+      ),
+    ];
+  }
 
-  const [file, reading] = picker.element;
-  return form(
-    evaluate,
-    h(
-      "p.note",
-      "Rows from another time or place show whether the model travels, and are the fair way to compare two versions.",
+  const purpose =
+    "Rows from another time or place show whether the model holds there, and are the fair way to compare two versions.";
+  return model.expiring(
+    form(
+      () => picker.use(evaluate),
+      h("p.note", purpose),
+      picker.element,
+      h("button.primary", "Test"),
     ),
-    h("div.fields", file, field("Its class column", target), field("Compare with", against)),
-    reading,
-    h("button.primary", "Test"),
   );
 }
 

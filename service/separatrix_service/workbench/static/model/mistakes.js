@@ -1,15 +1,14 @@
 // The held-out cases that the model got wrong, the most confident first.
 
 import { ask, send } from "../api.js";
-import { button, download, h, name, show, table, warningList } from "../dom.js";
+import { downloadButton, h, name, table, warningList } from "../dom.js";
 import { count, counted, probability } from "../formats.js";
 
-const SHOWN = 12;
+const SHOWN = 10;
 
 export const mistakesSection = (model) =>
   model.following(async () => {
     const path = `${model.path}/cases`;
-    const saved = h("span");
     const found = await ask("GET", path, {
       options: { ...model.trial, mistakes: true, limit: SHOWN },
     });
@@ -23,15 +22,8 @@ export const mistakesSection = (model) =>
         probability(found.posterior[truth][i]),
       ];
     });
-    const save = () =>
-      show(saved, async () => {
-        const answer = await send("GET", path, {
-          options: model.trial,
-          headers: { Accept: "text/csv" },
-          shown: true,
-        });
-        return download(await answer.blob(), `${model.card.name}-${model.card.version}-cases.csv`);
-      });
+    const headers = { Accept: "text/csv" };
+    const everyCase = () => send("GET", path, { options: model.trial, headers, shown: true });
     return [
       h(
         "p",
@@ -43,10 +35,14 @@ export const mistakesSection = (model) =>
       found.total > 0 &&
         table(
           "Mistakes",
-          ["Row", "True class", "Decided", "#Its probability", "#That of the true class"],
+          ["Row", "True class", "Decided", "#Probability of that", "#Of the true class"],
           rows,
         ),
       warningList(found.warnings),
-      h("p.actions", button("Download all held-out cases", save), saved),
+      downloadButton(
+        "Download all held-out cases",
+        everyCase,
+        `${model.card.name}-${model.card.version}-cases.csv`,
+      ),
     ];
   });

@@ -12,13 +12,8 @@ export function monitorSection(model) {
     show(place, async () => monitorView(await ask("GET", `${model.path}/monitor`, { shown })));
   model.addEventListener("scored", () => refresh(false));
   refresh(false);
-  return [
-    place,
-    h(
-      "p.actions",
-      button("Refresh", () => refresh(true)),
-    ),
-  ];
+  const again = button("Refresh", () => refresh(true));
+  return [place, h("p.actions", again)];
 }
 
 function monitorView({ rows, since, priors, prevalence, interval, undecided, features, warnings }) {

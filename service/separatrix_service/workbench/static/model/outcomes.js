@@ -7,6 +7,7 @@ const DOTS = 1000;
 const ACROSS = 50;
 
 export function outcomeView({ rule, per_class: perClass, counts }, focus) {
+  const noun = Object.keys(perClass).length === 2 ? "people" : "cases";
   const rates = perClass[focus];
   const it = () => name(focus);
   const tile = (key, title, ...meaning) => figure(title, rates[key], rates.intervals[key], meaning);
@@ -18,7 +19,7 @@ export function outcomeView({ rule, per_class: perClass, counts }, focus) {
       tile("ppv", "PPV", "of those called ", it(), " are so"),
       tile("npv", "NPV", "of those cleared are not ", it()),
     ),
-    Object.hasOwn(counts, focus) && people(counts[focus], it),
+    Object.hasOwn(counts, focus) && people(counts[focus], it, noun),
     h("p.note", prose(rule), " Rates are from held-out rows, and bars are their 95% intervals."),
   ];
 }
@@ -40,7 +41,7 @@ function figure(title, value, limits, meaning) {
   );
 }
 
-function people(counts, it) {
+function people(counts, it, noun) {
   const groups = [
     ["found", [it(), " and found"]],
     ["missed", [it(), " but missed"], counts.most_missed],
@@ -71,7 +72,7 @@ function people(counts, it) {
     h("svg", { viewBox: `-.5 -.5 ${ACROSS} ${DOTS / ACROSS}`, "aria-hidden": "true" }, paths),
     h(
       "div",
-      h("h3", `Of ${count(counts.people)} people`),
+      h("h3", `Of ${count(counts.people)} ${noun}`),
       h("ul", legend),
       counts.people > DOTS && h("p.note", `Each mark stands for ${count(counts.people / DOTS)}.`),
     ),

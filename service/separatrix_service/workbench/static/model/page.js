@@ -1,64 +1,34 @@
-// A version's page. Every section works under one rule: the stored one, or the one being tried.
+// A version's page.
 
 import { address, ask, modelPath } from "../api.js";
-import { fill, findingList, h, latest, name, prose, show, warningList } from "../dom.js";
+import { fill, findingList, h, name, prose, warningList } from "../dom.js";
 import { method, time } from "../formats.js";
 import { batchSection } from "./batch.js";
 import { caseSection } from "./case.js";
 import { decisionSection } from "./decision.js";
 import { externalSection } from "./external.js";
 import { mistakesSection } from "./mistakes.js";
+import { Model } from "./model.js";
 import { monitorSection } from "./monitor.js";
 import { versionsSection } from "./versions.js";
 
-class Model extends EventTarget {
-  /** Decision options that replace the stored ones while they are being tried. */
-  trial = {};
-
-  constructor(card) {
-    super();
-    this.card = card;
-    this.ref = `${card.name}@${card.version}`;
-    this.path = modelPath(this.ref);
-    this.hasPosteriors = card.method !== "published";
-  }
-
-  /** An element that shows what `load` gives: now, and whenever a trial has settled. */
-  following(load) {
-    const place = h("div");
-    const update = latest(async () => {
-      let control;
-      let top;
-      await show(place, () =>
-        load().finally(() => {
-          control = document.activeElement;
-          top = control.getBoundingClientRect().top;
-        }),
-      );
-      // Sentences above a slider change in length, which must not move it from under the hand.
-      if (control !== document.body && top > 0 && top < innerHeight)
-        scrollBy(0, control.getBoundingClientRect().top - top);
-    });
-    this.addEventListener("settled", update);
-    update();
-    return place;
-  }
-}
-
-export async function modelPage(ref) {
-  const model = new Model(await ask("GET", modelPath(ref)));
+export async function modelPage(ref, mayManage) {
+  const model = new Model(await ask("GET", modelPath(ref)), mayManage);
   const { card, hasPosteriors } = model;
-  const isValidated = Boolean(card.validation);
+  const hasStudy = mayManage && hasPosteriors;
+  const hasHeldOutRows = mayManage && Boolean(card.validation);
   const sections = [
-    ["findings", "Findings", hasPosteriors && findingsSection],
-    ["decision", "Prevalence and decision", isValidated && decisionSection],
+    ["findings", "Findings", hasStudy && findingsSection],
+    ["decision", "Prevalence and decision", hasHeldOutRows && decisionSection],
     ["case", "Score one case", caseSection],
     ["batch", "Score a file", batchSection],
-    ["mistakes", "Cases it got wrong", isValidated && mistakesSection],
-    ["external", "Test on new rows", hasPosteriors && externalSection],
+    ["mistakes", "Cases it got wrong", hasHeldOutRows && mistakesSection],
+    ["external", "Test on new rows", hasStudy && externalSection],
     ["versions", "Versions", versionsSection],
     ["monitor", "Monitor", hasPosteriors && monitorSection],
-  ].filter(([, , build]) => build);
+  ]
+    .filter(([, , build]) => build)
+    .map(([id, title, build]) => h("section", { id }, h("h2", title), build(model)));
 
   return [
     h(
@@ -69,20 +39,35 @@ export async function modelPage(ref) {
         h("h1", card.name, " ", h("small", `version ${card.version}`)),
         h(
           "p.note",
+          card.data?.name && ["From ", name(card.data.name), " · "],
           card.target && ["Target ", name(card.target), " · "],
           `Created ${time(card.created)} `,
           serviceBadge(model),
         ),
       ),
-      reportLink(model),
+      mayManage && reportLink(model),
     ),
-    h(
-      "nav",
-      { "aria-label": "Sections" },
-      sections.map(([id, title]) => h("a", { href: `#/models/${ref}/${id}` }, title)),
-    ),
-    sections.map(([id, title, build]) => h("section", { id }, h("h2", title), build(model))),
+    navigation(ref, sections),
+    sections,
   ];
+}
+
+/** Links that stay at the top, and mark the section that is being read. */
+function navigation(ref, sections) {
+  const links = sections.map(({ id, firstChild: heading }) =>
+    h("a", { href: `#/models/${ref}/${id}` }, heading.textContent),
+  );
+  const nav = h("nav", { "aria-label": "Sections" }, links);
+  function mark() {
+    const passed = (section) => section.getBoundingClientRect().top < innerHeight / 4;
+    const current = links[Math.max(0, sections.findLastIndex(passed))];
+    if (current.ariaCurrent) return;
+    for (const link of links) link.ariaCurrent = link === current ? "true" : null;
+    nav.scrollLeft = current.offsetLeft - nav.clientWidth / 3;
+  }
+  window.onscroll = mark; // The next page replaces it.
+  links[0].ariaCurrent = "true";
+  return nav;
 }
 
 function serviceBadge(model) {

@@ -1,8 +1,8 @@
 // The versions side by side, with rollback and the history of changes.
 
 import { ask, modelPath, send } from "../api.js";
-import { button, h, show, table } from "../dom.js";
-import { count, fixed, method, percent, time } from "../formats.js";
+import { button, h, name as named, show, table } from "../dom.js";
+import { capitalised, count, fixed, method, percent, time } from "../formats.js";
 
 const SHOWN = 50;
 
@@ -25,16 +25,15 @@ export function versionsSection(model) {
     const remove = () =>
       confirm(`Delete version ${version} of ${name} for good?`) &&
       change("DELETE", `${path}@${version}`, { shown: true });
+    const mayCompare = !isShown && !error && model.hasPosteriors;
     return h(
       "span.actions",
-      active
-        ? h("b.badge", "In service")
-        : !error && button(version < served ? "Roll back to this" : "Put in service", activate),
-      !isShown &&
-        !error &&
-        model.hasPosteriors &&
-        button("Compare", () => compare(`${name}@${version}`)),
-      !isShown && !active && button("Delete", remove),
+      active && h("b.badge", "In service"),
+      model.mayManage && [
+        !active && !error && button(version < served ? "Roll back" : "Put in service", activate),
+        mayCompare && button("Compare", () => compare(`${name}@${version}`)),
+        !isShown && !active && button("Delete", remove),
+      ],
     );
   }
 
@@ -42,13 +41,14 @@ export function versionsSection(model) {
     show(place, async () => {
       const { versions, total } = await newest(path);
       const served = versions.find((entry) => entry.active)?.version;
-      model.dispatchEvent(new CustomEvent("versions", { detail: { versions, served } }));
+      model.announce("versions", { versions, served });
       const rows = versions.map((entry) => [
         entry.version === model.card.version
           ? h("b", `${entry.version} (shown)`)
-          : h("a", { href: `#/models/${name}@${entry.version}` }, `Version ${entry.version}`),
+          : h("a", { href: `#/models/${name}@${entry.version}` }, entry.version),
         time(entry.created),
-        entry.error ? h("span.bad", entry.error) : method(entry.method),
+        entry.error ? h("span.bad", entry.error) : capitalised(method(entry.method)),
+        storedRule(entry.decision ?? {}),
         percent(entry.validation?.accuracy),
         fixed(entry.validation?.auc),
         fixed(entry.validation?.log_loss),
@@ -57,7 +57,16 @@ export function versionsSection(model) {
       return [
         table(
           "Versions",
-          ["Version", "Created", "Method", "#Accuracy", "#AUC", "#Log loss", "Service"],
+          [
+            "Version",
+            "Created",
+            "Method",
+            "Stored rule",
+            "#Accuracy",
+            "#AUC",
+            "#Log loss",
+            "Service",
+          ],
           rows,
         ),
         h(
@@ -80,14 +89,29 @@ export function versionsSection(model) {
   return [
     place,
     outcome,
-    h(
-      "details",
-      { ontoggle },
-      h("summary", "History"),
-      history,
-      h("p.actions", button("Delete this model", removeModel)),
-    ),
+    model.mayManage &&
+      h(
+        "details",
+        { ontoggle },
+        h("summary", "History"),
+        history,
+        h("p.actions", button("Delete this model", removeModel)),
+      ),
   ];
+}
+
+/** What most often tells one version from the next. */
+function storedRule({ priors, threshold, costs }) {
+  const parts = [];
+  if (priors) {
+    const given = Object.entries(typeof priors === "string" ? {} : priors);
+    const [rarest] = given.sort(([, a], [, b]) => a - b);
+    parts.push(rarest ? [named(rarest[0]), ` at ${percent(rarest[1])}`] : `Priors: ${priors}`);
+  }
+  for (const posterior of Object.values(threshold ?? {}))
+    parts.push(`Threshold ${percent(posterior)}`);
+  if (costs) parts.push("Costs");
+  return parts.length ? parts.map((part) => h("div", part)) : "None";
 }
 
 async function newest(path) {

@@ -33,6 +33,10 @@ export class Columns {
     return this.#having("target")[0];
   }
 
+  get hasChoices() {
+    return this.#chosen.size > 0;
+  }
+
   choose(column, role) {
     if (SINGLE.includes(role)) for (const other of this.#having(role)) this.#chosen.delete(other);
     const before = this.previewed.find((each) => each.name === column)?.role;
@@ -103,7 +107,8 @@ export class Columns {
       onchange: () => menu.value && this.choose(column.name, menu.value),
     });
     // A reason goes on to name the option that overrules it, which here is the menu's job.
-    const reason = isChosen ? "Your choice." : column.reason.replace(/(?<=\.) [^.]*`.*/, "");
+    let reason = column.reason.replace(/(?<=\.) [^.]*`.*/, "");
+    if (isChosen) reason = role === "target" ? "What the model will predict." : "Your choice.";
     const why = column.error ? h("span.bad", message(column.error.message)) : message(reason);
     return [
       h("bdi", column.name),

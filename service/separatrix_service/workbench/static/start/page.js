@@ -2,7 +2,7 @@
 
 import { ask, send } from "../api.js";
 import { button, fill, h, show, table } from "../dom.js";
-import { count, method, percent, time } from "../formats.js";
+import { capitalised, count, method, percent, time } from "../formats.js";
 import { FILE_TYPES } from "../reading.js";
 import { trainingSteps } from "./training.js";
 
@@ -28,15 +28,16 @@ const EXAMPLES = [
   },
 ];
 
-export function startPage() {
-  const steps = h("div");
+export function startPage(mayManage) {
+  const steps = h("div.steps");
   const models = h("div");
   const chosen = h("b", "Drop a table here, or choose a file");
 
   function begin(file, target) {
     fill(chosen, file.name);
     fill(steps, trainingSteps(file, target));
-    steps.querySelector("h2").focus();
+    steps.querySelector("h2").focus({ preventScroll: true });
+    chosen.closest("label").scrollIntoView();
   }
 
   function onchange({ target: input }) {
@@ -57,7 +58,9 @@ export function startPage() {
       return [...steps.children];
     });
 
-  show(models, () => modelList(models, 0));
+  show(models, () => modelList(models, 0, mayManage));
+  if (!mayManage)
+    return [h("h1", "Models"), h("p.lead", "Your key may score cases, but not train."), models];
   return [
     h("h1", "Train a classifier"),
     h(
@@ -84,24 +87,22 @@ export function startPage() {
   ];
 }
 
-async function modelList(place, offset) {
-  const {
-    models,
-    total,
-    next_offset: next,
-  } = await ask("GET", "v1/models", { options: { offset, limit: PAGE } });
+async function modelList(place, offset, hasReports) {
+  const options = { offset, limit: PAGE };
+  const { models, total, next_offset: next } = await ask("GET", "v1/models", { options });
   if (!total) return h("p.note", "There are none yet. Those that you train will be listed here.");
   const rows = models.map((model) => [
     h("a", { href: `#/models/${model.name}` }, model.name),
     model.version,
-    model.error ? [h("b.bad", "Damaged. "), model.error] : method(model.method),
+    model.error ? [h("b.bad", "Damaged. "), model.error] : capitalised(method(model.method)),
     percent(model.validation?.accuracy),
     time(model.created),
-    !model.error && h("a", { href: `v1/models/${model.name}/report` }, "Report"),
+    hasReports && !model.error && h("a", { href: `v1/models/${model.name}/report` }, "Report"),
   ]);
-  const turn = (label, to) => button(label, () => show(place, () => modelList(place, to)));
+  const turn = (label, to) =>
+    button(label, () => show(place, () => modelList(place, to, hasReports)));
   return [
-    table("Models", ["Name", "#Version", "Method", "#Accuracy", "Created", "Report"], rows),
+    table("Models", ["Name", "#Version", "Method", "#Accuracy", "Created", ""], rows),
     total > PAGE &&
       h(
         "p.actions",

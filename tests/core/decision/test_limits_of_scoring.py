@@ -30,6 +30,15 @@ def test_an_absurd_row_has_no_class(options):
     assert None not in model.predict(absurd, out_of_range="score").labels.tolist()
 
 
+def test_a_missing_code_need_not_be_as_far_out_as_a_measurement():
+    rng = np.random.default_rng(0)
+    age, weight = rng.uniform(18, 90, 300), rng.lognormal(4.3, 0.3, 300)
+    model = fit(np.column_stack([age, weight]), np.arange(300) % 2, method="lda")
+    rows = [[-99, 70], [40, 999], [40, -999], [99, 70], [110, 400]]
+    assert model.predict(rows).far_rows.tolist() == [0, 1, 2]
+    assert [model.predict([row]).out_of_range[0] for row in rows] == [1, 1, 1, 0, 0]
+
+
 @pytest.mark.parametrize("form", [np.ascontiguousarray, np.asfortranarray, csr_array])
 def test_it_is_found_anywhere_in_a_batch(form):
     x = np.tile(FLOWER, (20_000, 1))

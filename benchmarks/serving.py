@@ -8,6 +8,7 @@ import statistics
 import subprocess
 import tempfile
 import time
+import timeit
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing, suppress
@@ -20,20 +21,31 @@ import pyarrow as pa
 from numpy.testing import assert_allclose
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
-from benchmarks.measure import classes_of, header, row
+from benchmarks.measure import classes_of, header, row, seconds
 from benchmarks.peers.servers import make_models, started
 
-ROUNDS, SECONDS, BATCH = 3, 3, 10_000
+ROUNDS, SECONDS, BATCH = 3, 2, 10_000
 NAMES = [f"x{j}" for j in range(1, 31)]
 PRIORS = {"0": 0.01, "1": 0.09, "2": 0.9}
 ARROW = "application/vnd.apache.arrow.stream"
 PREDICT, INFER = "/v1/models/lda/predict", "/v2/models/lda/infer"
 ONE_ROW, OVERRIDE = "1 row, requests/s", "1 row with priors, requests/s"
+ON_V2, POOLED = "1 row on /v2, requests/s", "1 row with a pool of discriminants, requests/s"
+ONE_CLIENT = "1 row from one connection, requests/s"
 ARRAYS, RECORDS = "10,000 rows as JSON arrays, rows/s", "10,000 rows as JSON records, rows/s"
 AS_ARROW, AS_TENSOR = "10,000 rows as Arrow, rows/s", "10,000 rows as a binary tensor, rows/s"
-START, MEMORY = "Start to first answer, s", "Idle memory, MB"
+START, MEMORY = "Start to first answer, s", "Memory of all its processes, MB"
+MLSERVER_OUTPUTS = [{"name": "predict"}, {"name": "predict_proba"}]
+ROTATION = """
+local requests, sent = {%s}, 0
+function init()
+  for i, body in ipairs(requests) do requests[i] = wrk.format("POST", nil, nil, body) end
+end
+function request() sent = sent %% #requests + 1; return requests[sent] end
+"""
 SERVERS = {
     "separatrix": "Separatrix",
+    "mosec": "mosec + onnxruntime",
     "mlserver": "MLServer",
     "onnxruntime": "FastAPI + onnxruntime",
     "scikit_learn": "FastAPI + scikit-learn",
@@ -73,30 +85,58 @@ def main() -> None:
         make_models(folder)
         os.sched_setaffinity(0, {1})
         try:
-            with started("separatrix", folder) as (_, port):
-                body = {"rows": x[:3_000].tolist(), "labels": labels[:3_000].tolist()}
-                _when_up(Request.json("/v1/models/lda?method=lda&divisor=mle", **body), port)
+            first_fit = _train(folder, *table.values())
             for server in [*SERVERS] * ROUNDS:
                 for measure, value in _one_round(server, folder, x[3_000:], expected):
                     results[measure, server].append(value)
         finally:
             os.sched_setaffinity(0, cores)
     _print({key: statistics.median(values) for key, values in results.items()})
+    print(f"\nStarting a process adds {seconds(first_fit)} to a server's first fit.")
 
 
-def _requests(server: str, x: Any) -> dict[str, Request]:
-    records = [dict(zip(NAMES, values, strict=True)) for values in x.tolist()]
+def _train(folder: Path, x: Any, labels: Any) -> float:
+    """Store the models, and tell how much longer the first fit took than the same one again."""
+    body = {"rows": x.tolist(), "labels": labels.tolist()}
+    lda = Request.json("/v1/models/lda", **body, method="lda", divisor="mle")
+    curved = labels[:1_000] + 3 * (np.abs(x[:1_000, 0]) > 0.7)
+    pool = Request.json("/v1/models/pool", rows=x[:1_000].tolist(), labels=(curved % 4).tolist())
+    with started("separatrix", folder) as (_, port):
+        time.sleep(4)  # Until it is up and idle.
+        laps = [timeit.timeit(lambda: lda.send(port), number=1) for _ in range(3)]
+        assert json.loads(pool.send(port))["method"] == "pool"
+    return laps[0] - min(laps)
+
+
+def _single_rows(server: str, x: Any) -> dict[str, list[Request]]:
+    def each(path: str, **more: Any) -> list[Request]:
+        return [Request.json(path, rows=[row], **more) for row in x.tolist()]
+
+    def tensors(**more: Any) -> list[Request]:
+        inputs = [_tensor(row[None], data=row.tolist()) for row in x]
+        return [Request.json(INFER, inputs=[one], **more) for one in inputs]
+
+    if server != "separatrix":
+        plain = tensors(outputs=MLSERVER_OUTPUTS) if server == "mlserver" else each("/arrays")
+        return {ONE_ROW: plain, ONE_CLIENT: plain}
+    return {
+        ONE_ROW: each(PREDICT),
+        ONE_CLIENT: each(PREDICT),
+        OVERRIDE: each(PREDICT, priors=PRIORS),
+        ON_V2: tensors(),
+        POOLED: each(PREDICT.replace("lda", "pool")),
+    }
+
+
+def _batches(server: str, x: Any) -> dict[str, Request]:
     if server == "mlserver":
-        outputs = [{"name": "predict"}, {"name": "predict_proba"}]
-        return {
-            measure: Request.json(
-                INFER, inputs=[_tensor(rows, data=rows.ravel().tolist())], outputs=outputs
-            )
-            for measure, rows in ((ONE_ROW, x[:1]), (ARRAYS, x))
-        }
+        inputs = [_tensor(x, data=x.ravel().tolist())]
+        return {ARRAYS: Request.json(INFER, inputs=inputs, outputs=MLSERVER_OUTPUTS)}
+    if server == "mosec":
+        return {ARRAYS: Request.json("/arrays", rows=x.tolist())}
+    records = [dict(zip(NAMES, values, strict=True)) for values in x.tolist()]
     arrays, named = (PREDICT, PREDICT) if server == "separatrix" else ("/arrays", "/records")
     requests = {
-        ONE_ROW: Request.json(arrays, rows=x[:1].tolist()),
         ARRAYS: Request.json(arrays, rows=x.tolist()),
         RECORDS: Request.json(named, rows=records),
     }
@@ -107,7 +147,6 @@ def _requests(server: str, x: Any) -> dict[str, Request]:
         inputs = [_tensor(x, parameters={"binary_data_size": x.nbytes})]
         head = Request.json(INFER, inputs=inputs, parameters={"binary_data_output": True}).body
         requests |= {
-            OVERRIDE: Request.json(PREDICT, rows=x[:1].tolist(), priors=PRIORS),
             AS_ARROW: Request(
                 PREDICT, sink.getvalue().to_pybytes(), {"Content-Type": ARROW, "Accept": ARROW}
             ),
@@ -136,20 +175,28 @@ def _posteriors(measure: str, reply: bytes) -> Any:
 
 
 def _one_round(server: str, folder: Path, x: Any, expected: Any) -> Iterator[tuple[str, float]]:
-    requests, launch = _requests(server, x), time.perf_counter()
-    with started(server, folder) as (pid, port):
-        _when_up(requests[ONE_ROW], port)
-        yield START, time.perf_counter() - launch
-        family = [psutil.Process(pid), *psutil.Process(pid).children(recursive=True)]
-        yield MEMORY, sum(process.memory_info().rss for process in family) / 1e6
-        for measure, request in requests.items():
-            found = _posteriors(measure, request.send(port))
+    def check(measure: str, request: Request) -> None:
+        reply = request.send(port)
+        if measure != POOLED:
+            found = _posteriors(measure, reply)
             right = expected[: len(found)] * ([*PRIORS.values()] if measure == OVERRIDE else 1)
             assert_allclose(found, right / right.sum(axis=1, keepdims=True), atol=1e-6)
-            yield (
-                measure,
-                _concurrent(request, port, folder) if len(found) == 1 else _in_turn(request, port),
-            )
+
+    singles, batches = _single_rows(server, x[:500]), _batches(server, x)
+    launch = time.perf_counter()
+    with started(server, folder) as (pid, port):
+        _when_up(singles[ONE_ROW][0], port)
+        yield START, time.perf_counter() - launch
+        concurrently(singles[ONE_ROW], port, folder, 1)  # To warm up.
+        family = [psutil.Process(pid), *psutil.Process(pid).children(recursive=True)]
+        yield MEMORY, sum(process.memory_full_info().pss for process in family) / 1e6
+        for measure, requests in singles.items():
+            check(measure, requests[0])
+            shape = (SECONDS,) if measure != ONE_CLIENT else (1, 1)
+            yield measure, concurrently(requests, port, folder, *shape)
+        for measure, request in batches.items():
+            check(measure, request)
+            yield measure, _in_turn(request, port)
 
 
 def _when_up(request: Request, port: int) -> None:
@@ -161,37 +208,38 @@ def _when_up(request: Request, port: int) -> None:
     request.send(port)
 
 
-def _concurrent(request: Request, port: int, folder: Path) -> float:
-    """Requests a second over 16 connections, after a second of warming up."""
-    (script := folder / "post.lua").write_text(
-        f'wrk.method = "POST"\nwrk.body = [=[{request.body.decode()}]=]'
-    )
-    command = ["wrk", "-t1", "-c16", "-s", script, "-H", "Content-Type: application/json"]
-    for duration in 1, SECONDS:
-        url = f"http://127.0.0.1:{port}{request.path}"
-        output = subprocess.check_output([*command, f"-d{duration}", url], text=True)
+def concurrently(
+    requests: list[Request], port: int, folder: Path, duration: int, connections: int = 16
+) -> float:
+    """Requests a second. They are sent in rotation."""
+    bodies = ",".join(f"[=[{request.body.decode()}]=]" for request in requests)
+    (script := folder / "post.lua").write_text(ROTATION % bodies)
+    command = ["wrk", "-t1", f"-c{connections}", f"-d{duration}", "-s", script]
+    url = f"http://127.0.0.1:{port}{requests[0].path}"
+    output = subprocess.check_output([*command, "-HContent-Type: application/json", url], text=True)
     assert "Non-2xx" not in output
     return float(re.findall(r"Requests/sec:\s*(\S+)", output)[0])
 
 
 def _in_turn(request: Request, port: int) -> float:
     count, start = 0, time.perf_counter()
-    while (elapsed := time.perf_counter() - start) < SECONDS:
+    while (elapsed := time.perf_counter() - start) < SECONDS / 2:
         request.send(port)
         count += 1
     return count * BATCH / elapsed
 
 
 def _print(medians: dict[tuple[str, str], float]) -> None:
-    """Where a peer lacks a feature, the ratio is to its plain JSON."""
+    """Where a peer lacks a feature, the ratio is to its LDA in plain JSON."""
     header("30 features, 3 classes", *SERVERS.values())
-    for measure in ONE_ROW, OVERRIDE, ARRAYS, RECORDS, AS_ARROW, AS_TENSOR, START, MEMORY:
+    singles = ONE_ROW, OVERRIDE, ON_V2, POOLED
+    for measure in *singles, ONE_CLIENT, ARRAYS, RECORDS, AS_ARROW, AS_TENSOR, START, MEMORY:
         ours = medians[measure, "separatrix"]
         shown = "{:.2f}" if measure == START else "{:,.0f}"
         cells = [shown.format(ours)]
         for server in [*SERVERS][1:]:
             theirs = medians.get(
-                (measure, server), medians[ONE_ROW if measure == OVERRIDE else ARRAYS, server]
+                (measure, server), medians[ONE_ROW if measure in singles else ARRAYS, server]
             )
             ratio = theirs / ours if measure in (START, MEMORY) else ours / theirs
             cells.append(

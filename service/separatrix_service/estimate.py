@@ -71,9 +71,9 @@ def receiving(size: float) -> Cost:
     return Cost(15e-9 * size, 2 * size)
 
 
-def decoding(size: float) -> Cost:
-    """JSON as Python's objects."""
-    return Cost(15e-9 * size, 24 * size)
+def decoding(size: float, in_rows: float = 0) -> Cost:
+    """So many bytes of JSON as Python's objects, and of regular rows as an array."""
+    return Cost(60e-9 * size + 2e-9 * in_rows, 50 * size + 12 * in_rows)
 
 
 def unpacking(values: int, as_objects: bool) -> Cost:

@@ -65,7 +65,7 @@ class RangeCheck:
         if is_sparse(x):
             far = self.beyond(x.data, x.indices).nonzero()[0]
             return np.unique(x.indptr.searchsorted(far, "right") - 1)
-        if len(x) == 1:
+        if x.size <= 2**12:  # Searching bytes is several times quicker than `any`.
             low, high = self._one_row
             if b"\1" not in (x < low).tobytes() + (x > high).tobytes():
                 return NO_ROWS

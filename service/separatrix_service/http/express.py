@@ -6,10 +6,11 @@ handed back to take the ordinary way, which alone knows how to refuse, wait or l
 """
 
 import asyncio
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Iterable
 from functools import lru_cache
 from time import perf_counter
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser, parse_url
 
@@ -18,7 +19,7 @@ from separatrix_service.http.access import Headers
 from separatrix_service.http.bodies import query_of
 from separatrix_service.http.guard import Guard
 from separatrix_service.http.routes import Route
-from separatrix_service.http.scorer import Exchange, Scorer
+from separatrix_service.http.scorer import Form, Scorer
 from separatrix_service.settings import Settings
 
 HEAD_BYTES, BODY_BYTES = 2**12, 2**14
@@ -31,17 +32,21 @@ class Head(NamedTuple):
     route: Route
     headers: Headers
     length: int
-    ref: str
-    exchange: Callable[[bytes], Exchange]
+    form: Form
+    url: bytes
 
 
 class Client(Protocol):
     held: bytes
     """The request as it came, for as long as the client waits for its answer from here."""
 
-    def answer(self, fields: bytes, body: bytes) -> None: ...
+    def answer(self, fields: bytes, request_id: bytes, body: bytes) -> None: ...
 
     def hand_back(self) -> None: ...
+
+
+type _Request = tuple[Client, Head, bytes, Any]
+"""With its body, and its `Single` if it has one row."""
 
 
 class Express:
@@ -52,6 +57,7 @@ class Express:
         if settings.tracing or settings.access_log:
             self._most_head = 0
         self._waiting: list[tuple[Client, bytes, Head]] = []
+        self._started = 0.0
         self._head = lru_cache(maxsize=1024)(self._read_head)
 
     def takes(self, client: Client) -> bool:
@@ -67,30 +73,50 @@ class Express:
         return lacking >= 0
 
     def _answer_all(self) -> None:
-        started, guard = perf_counter(), self._guard
-        waiting, self._waiting, admitted, questions = self._waiting, [], [], []
+        waiting, self._waiting, self._started = self._waiting, [], perf_counter()
+        groups: dict[object, list[_Request]] = defaultdict(list)
+        check = self._guard.access.check
         try:
             for client, data, head in waiting:
                 if client.held is data:
+                    route, headers, length, form, url = head
                     try:
-                        guard.access.check("POST", head.headers, head.route.right)
+                        check("POST", headers, route.right)
                     except SeparatrixError:
                         continue
-                    admitted.append((client, head))
-                    questions.append((head.ref, head.exchange(data[-head.length :])))
-            replies = self._scorer.at_once(questions)
-            seconds = perf_counter() - started
-            for (client, head), reply in zip(admitted, replies, strict=True):
-                if reply:
-                    body, fields = reply
-                    request_id = guard.request_id(head.headers)
-                    own = b"content-length: %d\r\nx-request-id: %s\r\n" % (len(body), request_id)
-                    client.answer(b"".join([*map(_FIELD, fields), own]), body)
-                    guard.record(head.route.name, 200, seconds)
+                    body = data[-length:]
+                    single = form.single(body) if len(waiting) > 1 else None
+                    key = (url, single[0]) if single else client
+                    groups[key].append((client, head, body, single))
+            for group in groups.values():
+                self._answer(group)
         finally:
             for client, data, _ in waiting:
                 if client.held is data:
                     client.hand_back()
+
+    def _answer(self, group: list[_Request]) -> None:
+        """A group that cannot be scored together is halved, down to the request at fault."""
+        _, head, body, _ = group[0]
+        form = head.form
+        if len(group) == 1:
+            exchange = form.exchange(body)
+            if scored := self._scorer.at_once(form.ref, exchange):
+                body, fields = exchange.write(scored)
+                self._send(group, b"".join([b"%s: %s\r\n" % field for field in fields]), [body])
+            return
+        singles = [request[3] for request in group]
+        if scored := self._scorer.at_once(form.ref, form.joined(body, singles), together=True):
+            self._send(group, b"content-type: application/json\r\n", form.each(scored, singles))
+        else:
+            self._answer(group[: len(group) // 2])
+            self._answer(group[len(group) // 2 :])
+
+    def _send(self, group: list[_Request], fields: bytes, bodies: Iterable[bytes]) -> None:
+        request_id = self._guard.request_id
+        for (client, head, _, _), body in zip(group, bodies, strict=True):
+            client.answer(fields, request_id(head.headers), body)
+        self._guard.record(head.route.name, 200, perf_counter() - self._started, len(group))
 
     def _read_head(self, text: bytes) -> Head | None:
         if not text.startswith(b"POST /"):
@@ -115,11 +141,8 @@ class Express:
         ):
             return None
         texts = query_of({"query_string": url.query or b""})
-        opened = route.express(headers, texts, *parts)
-        return opened and Head(route, headers, length, *opened)
-
-
-_FIELD = b"%s: %s\r\n".__mod__
+        form = route.express(headers, texts, *parts)
+        return form and Head(route, headers, length, form, fields.url)
 
 
 class _Fields:

@@ -1,9 +1,10 @@
 """The Open Inference Protocol (KServe V2) over REST, with Triton's binary tensors."""
 
 import json
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Annotated, Any, NotRequired, TypedDict
+from typing import Annotated, Any, NamedTuple, NotRequired, TypedDict
 
 import numpy as np
 from fastapi import Path, Request
@@ -20,7 +21,7 @@ from separatrix_service.http.dependencies import Name, StoreDep
 from separatrix_service.http.documentation import json_body
 from separatrix_service.http.replies import Reply
 from separatrix_service.http.routes import Routes
-from separatrix_service.http.scorer import Opened
+from separatrix_service.http.scorer import Form, Single
 from separatrix_service.http.tensors import REMARKS
 from separatrix_service.limits import Limits
 from separatrix_service.options import PREDICT, Options, ScoreOptions, Texts
@@ -65,11 +66,10 @@ class ModelMetadata(TypedDict):
     parameters: dict[str, str]
 
 
-def _express(headers: Headers, texts: Texts, *name_and_number: str) -> Opened | None:
-    given = headers.get(tensors.JSON_LENGTH.encode())
-    json_length = None if given is None else given.decode("latin-1")
-    ref = "@".join(name_and_number)
-    return None if texts else (ref, lambda body: Inference(body, json_length))
+def _express(headers: Headers, texts: Texts, *name_and_number: str) -> Form | None:
+    length = headers.get(tensors.JSON_LENGTH.encode())
+    json_length = None if length is None else length.decode("latin-1")
+    return None if texts else InferenceForm("@".join(name_and_number), json_length)
 
 
 routes = Routes("Open Inference Protocol", refusals=(404, 409, 503))
@@ -190,22 +190,44 @@ class Inference:
             raise SeparatrixError("unknown_option", f"{listed(own)} applies only under /v1.")
         return parsed, _table(inputs, features)
 
-    def layout(self, scored: Scored) -> tensors.Response:
-        version, answer, classes = scored.version, scored.answer, scored.version.model.classes
-        parameters = {"classes": json.dumps(classes)}
-        if answer.warnings:
-            parameters["warnings"] = json.dumps([notice._asdict() for notice in answer.warnings])
-        if (shifted := getattr(answer, "shifted", None)) is not None:
-            parameters["shifted"] = json.dumps(shifted)
-        fields = {"model_name": version.name, "model_version": str(version.number)}
-        outputs = {
-            name: Coded(answer.decided, classes) if name == "class" else getattr(answer, name)
-            for name in answer.outputs
-        }
-        return tensors.Response(fields | {"parameters": parameters}, outputs | scored.remarks())
+    def write(self, scored: Scored) -> Reply:
+        return tensors.write_response(self.request, *_response(scored))
 
-    def write(self, layout: tensors.Response, rows: slice | None) -> Reply:
-        return layout.reply(self.request, rows)
+
+class InferenceForm(NamedTuple):
+    ref: str
+    json_length: str | None
+
+    def exchange(self, body: bytes) -> Inference:
+        return Inference(body, self.json_length)
+
+    def single(self, body: bytes) -> Single | None:
+        return tensors.single(body) if self.json_length is None else None
+
+    def joined(self, body: bytes, singles: Sequence[Single]) -> Inference:
+        return self.exchange(tensors.joined(body, [row for _, row, _ in singles]))
+
+    def each(self, scored: Scored, singles: Sequence[Single]) -> Iterator[bytes]:
+        return tensors.write_each([id for _, _, id in singles], *_response(scored))
+
+
+def _response(scored: Scored) -> tuple[dict[str, Any], tensors.Outputs]:
+    version, answer, classes = scored.version, scored.answer, scored.version.model.classes
+    told: dict[str, Any] = {"classes": classes}
+    if answer.warnings:
+        told["warnings"] = [notice._asdict() for notice in answer.warnings]
+    if (shifted := getattr(answer, "shifted", None)) is not None:
+        told["shifted"] = shifted
+    fields = {
+        "model_name": version.name,
+        "model_version": str(version.number),
+        "parameters": {name: json.dumps(value) for name, value in told.items()},
+    }
+    outputs = {
+        name: Coded(answer.decided, classes) if name == "class" else getattr(answer, name)
+        for name in answer.outputs
+    }
+    return fields, outputs | scored.remarks()
 
 
 def _table(inputs: dict[str, NDArray[Any]], features: tuple[str, ...]) -> Table:

@@ -26,9 +26,9 @@ class Metrics:
         self._decisions: Tally = defaultdict(int)  # By model and class.
         self._trainings: Tally = defaultdict(int)  # By outcome.
 
-    def record_request(self, route: str, status: int, seconds: float) -> None:
-        self._requests[route, status, bisect_left(BUCKETS, seconds)] += 1
-        self._seconds[route,] += seconds
+    def record_request(self, route: str, status: int, seconds: float, count: int = 1) -> None:
+        self._requests[route, status, bisect_left(BUCKETS, seconds)] += count
+        self._seconds[route,] += seconds * count
 
     def record_training(self, outcome: str) -> None:
         """Count a training, update or import that "succeeded", "failed" or was "cancelled"."""
@@ -37,8 +37,9 @@ class Metrics:
     @staticmethod
     def digest(scored: Scored) -> list[tuple[int, int]]:
         """Rows by the position of their class, which is -1 for an abstention."""
-        if len(decided := scored.answer.decided) == 1:
-            return [(decided.item(), 1)]
+        if len(decided := scored.answer.decided) <= 64:
+            codes = decided.tolist()
+            return [(code, codes.count(code)) for code in set(codes)]
         counts = np.bincount(decided + 1)
         return [(code - 1, counts.item(code)) for code in counts.nonzero()[0].tolist()]
 

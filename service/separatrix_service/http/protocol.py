@@ -16,6 +16,7 @@ from separatrix_service.settings import Settings
 
 _LINGER_SECONDS = 2.0
 _GATHERED_BYTES = 2**16
+_ANSWER = b"HTTP/1.1 200 OK\r\ndate: %s\r\n%scontent-length: %d\r\nx-request-id: %s\r\n\r\n%s"
 _MALFORMED = UnreadableError("invalid_http", "The request is not valid HTTP/1.1. Check the client.")
 
 
@@ -51,14 +52,14 @@ class Connection(HttpToolsProtocol):
             self.hand_back()
             self._parse(data)
 
-    def answer(self, fields: bytes, body: bytes) -> None:
+    def answer(self, fields: bytes, request_id: bytes, body: bytes) -> None:
         """A 200 for the request that is held."""
         self.held, self._has_answered, self._heard = b"", True, self.loop.time()
         if self.timeout_keep_alive_task:
             self._unset_keepalive_if_required()
         if not self._socket.is_closing():
             date = self.server_state.default_headers[0][1]
-            self._socket.write(b"HTTP/1.1 200 OK\r\ndate: %s\r\n%s\r\n%s" % (date, fields, body))
+            self._socket.write(_ANSWER % (date, fields, len(body), request_id, body))
 
     def hand_back(self) -> None:
         """Let whatever is held take the ordinary way."""

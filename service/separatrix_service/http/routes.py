@@ -71,10 +71,9 @@ class Routes:
         `body` describes what may be posted; without it, a body is refused. `answer` is the type
         of the JSON answer, `media` names its other forms, and `also` gives other statuses' types.
 
-        A route that scores gives `express`, a function from a request's headers, query and path's
-        parts to its ref and a maker of its `Exchange`; or to None, if that is not so simple. The
-        route's own function is then called with the request and those parts, ahead of FastAPI's
-        router, which would double the cost of a small request.
+        A route that scores gives `express`: a function from a request's headers, query and path's
+        parts to their `Form`, or to None if they call for the ordinary way. On that way too the
+        route is called ahead of FastAPI's router, with the request and those parts.
 
         A plain `def` that takes a version or an upload runs in another process, within the
         limits on time and memory. So it cannot take the request itself.

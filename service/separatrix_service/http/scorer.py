@@ -1,12 +1,11 @@
 """The one way in which /v1 and /v2 have rows scored, and observed."""
 
 from asyncio import to_thread
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from time import monotonic
 from typing import Any, Protocol
 
-import numpy as np
 from starlette.types import Scope
 
 from separatrix import Model, SeparatrixError
@@ -15,7 +14,7 @@ from separatrix_service.http.replies import Reply
 from separatrix_service.http.shared import Observer
 from separatrix_service.jobs.runner import ON_LOOP, Runner
 from separatrix_service.limits import Limits
-from separatrix_service.options import PREDICT, Options, ScoreOptions
+from separatrix_service.options import Options, ScoreOptions
 from separatrix_service.scoring import Scored, score
 from separatrix_service.scoring.costs import shape_of
 from separatrix_service.store import ModelCache, Payload
@@ -32,16 +31,28 @@ class Exchange(Protocol):
 
     def read(self, version: Version, limits: Limits) -> tuple[Options[ScoreOptions], Table]: ...
 
-    def layout(self, scored: Scored) -> Any:
-        """What `write` needs, worked out once for all the requests that were scored together."""
-
-    def write(self, layout: Any, rows: slice | None) -> Reply:
-        """The answer for its own `rows`, or for all."""
+    def write(self, scored: Scored) -> Reply: ...
 
 
-type Opened = tuple[str, Callable[[bytes], Exchange]]
-"""A ref, and a function from a body to its exchange."""
-type _Read = tuple[int, Exchange, Table, Options[ScoreOptions], Version]
+type Single = tuple[Hashable, Any, Any]
+"""A request of one row: a key that like requests share, the row, and a tag for its answer."""
+
+
+class Form(Protocol):
+    """How small requests with the same line and headers are read, joined and answered."""
+
+    @property
+    def ref(self) -> str: ...
+
+    def exchange(self, body: bytes) -> Exchange: ...
+
+    def single(self, body: bytes) -> Single | None: ...
+
+    def joined(self, body: bytes, singles: Sequence[Single]) -> Exchange:
+        """One request for all their rows; `body` is that of the first."""
+
+    def each(self, scored: Scored, singles: Sequence[Single]) -> Iterator[bytes]:
+        """The JSON that answers each."""
 
 
 class Scorer:
@@ -72,49 +83,22 @@ class Scorer:
         scope["scored"] = version, rows
         return reply
 
-    def at_once(self, questions: Sequence[tuple[str, Exchange]]) -> list[Reply | None]:
-        """Answers to small requests, by ref; None for any that has to be put to `reply` instead.
+    def at_once(self, ref: str, exchange: Exchange, together: bool = False) -> Scored | None:
+        """Score on the loop; or give None, for a request that has to be put to `reply` instead.
 
-        Those with the same version, options and columns are scored as one table.
+        Rows of several requests `together` are scored only if none can affect another's answer.
         """
-        versions: dict[str, Version | None] = {}
-        groups: dict[Hashable, list[_Read]] = {}
-        for place, (ref, exchange) in enumerate(questions):
-            try:
-                if version := versions.get(ref) or versions.setdefault(ref, self._models.peek(ref)):
-                    options, table = exchange.read(version, self.limits)
-                    key: Hashable = place
-                    # How text is read depends on the text around it.
-                    if options.own is PREDICT.defaults and not table.coded:
-                        decision = repr(options.core) if options.core else None
-                        key = version, type(exchange), table.names, table.named, decision
-                    groups.setdefault(key, []).append((place, exchange, table, options, version))
-            except SeparatrixError:
-                pass
-        replies: list[Reply | None] = [None] * len(questions)
-        for group in groups.values():
-            self._together(group, replies)
-        self._runner.loop_used = monotonic()
-        return replies
-
-    def _together(self, group: list[_Read], replies: list[Reply | None]) -> None:
-        _, first, table, options, version = group[0]
-        if len(group) > 1:
-            numbers = np.concatenate([read[2].numbers for read in group])
-            table = Table(table.names, numbers, {}, range(1, len(numbers) + 1), table.named)
         try:
-            scored = spending(Allowance(ON_LOOP), score, version, table, options, self.limits)
+            if (version := self._models.peek(ref)) is None:
+                return None
+            table, scored = spending(Allowance(ON_LOOP), _scored, version, exchange, self.limits)
         except SeparatrixError, OutgrownError:
-            scored = None
-        if scored and (len(group) == 1 or scored.is_separable):
-            layout, stop = first.layout(scored), 0
-            for place, exchange, own, _, _ in group:
-                rows = slice(stop, stop := stop + len(own.numbers))
-                replies[place] = exchange.write(layout, rows if len(group) > 1 else None)
-            self._observe(version, [digest(scored) for digest in self._digesters])
-        elif half := len(group) // 2:
-            self._together(group[:half], replies)
-            self._together(group[half:], replies)
+            return None
+        self._runner.loop_used = monotonic()
+        if together and not scored.is_separable(table):
+            return None
+        self._observe(version, [digest(scored) for digest in self._digesters])
+        return scored
 
     def _observe(self, version: Version, digests: list[Any]) -> None:
         for observer, digest in zip(self._observers, digests, strict=True):
@@ -124,10 +108,13 @@ class Scorer:
 def _answer(
     version: Version, exchange: Exchange, limits: Limits, digesters: list[Callable[[Scored], Any]]
 ) -> tuple[Reply, int, list[Any]]:
+    table, scored = _scored(version, exchange, limits)
+    return exchange.write(scored), len(table), [digest(scored) for digest in digesters]
+
+
+def _scored(version: Version, exchange: Exchange, limits: Limits) -> tuple[Table, Scored]:
     options, table = exchange.read(version, limits)
-    scored = score(version, table, options, limits)
-    reply = exchange.write(exchange.layout(scored), None)
-    return reply, len(table), [digest(scored) for digest in digesters]
+    return table, score(version, table, options, limits)
 
 
 def ready_to_score(name: str, number: int, payload: Payload) -> Version:

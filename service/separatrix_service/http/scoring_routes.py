@@ -1,10 +1,12 @@
 """Routes that put questions to a version."""
 
 import json
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
+import msgspec
 from fastapi import Request, Response
 from fastapi.responses import HTMLResponse
 
@@ -24,7 +26,7 @@ from separatrix_service.http.dependencies import (
 )
 from separatrix_service.http.replies import JSON_FIELD, Reply, json_response, preferred
 from separatrix_service.http.routes import Routes
-from separatrix_service.http.scorer import Opened
+from separatrix_service.http.scorer import Form, Single
 from separatrix_service.http.shapes import Analysis, Answer, Prevalence
 from separatrix_service.limits import Limits
 from separatrix_service.options import (
@@ -48,11 +50,11 @@ _JSON = Format.JSON
 routes = Routes("Scoring", refusals=(404, 409, 413, 503))
 
 
-def _express(headers: Headers, texts: Texts, ref: str) -> Opened | None:
+def _express(headers: Headers, texts: Texts, ref: str) -> Form | None:
     kind = headers.get(b"content-type", b"").lower().replace(b" ", b"")
     with suppress(NotAcceptableError):
         if kind.removesuffix(b";charset=utf-8") in JSON_TYPES and _wanted(headers) is _JSON:
-            return ref, lambda body: Prediction(Upload(Source(body, _JSON), texts, {}), _JSON)
+            return PredictionForm(ref, texts)
     return None
 
 
@@ -92,16 +94,9 @@ class Prediction:
     def read(self, version: Version, limits: Limits) -> tuple[Options[ScoreOptions], Table]:
         return self.upload.read(PREDICT, limits, version.scoring_hints)
 
-    def layout(self, scored: Scored) -> Any:
-        return scored.document() if self.format is _JSON else scored
-
-    def write(self, layout: Any, rows: slice | None) -> Reply:
-        if self.format is _JSON:
-            return Reply(layout.encoded(rows), [JSON_FIELD])
-        return self._as_table(layout, self.format)
-
-    @staticmethod
-    def _as_table(scored: Scored, format: Format) -> Reply:
+    def write(self, scored: Scored) -> Reply:
+        if (format := self.format) is _JSON:
+            return Reply(scored.to_json(), [JSON_FIELD])
         headers = {
             "content-type": f"{format}; charset=utf-8" if format.startswith("text/") else format,
             "separatrix-model": scored.version.name,
@@ -112,6 +107,40 @@ class Prediction:
             told = [{"code": code, "message": message[:150]} for code, message in warnings]
             headers["separatrix-warnings"] = json.dumps(told)
         return Reply.of(write_table(scored.to_columns(), format), headers)
+
+
+class _OneRow(msgspec.Struct, gc=False):
+    rows: tuple[msgspec.Raw]
+
+
+_find_row = msgspec.json.Decoder(_OneRow).decode
+_find_cells = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+
+
+class PredictionForm(NamedTuple):
+    """Requests are alike if they differ only in their row, so they are joined as text."""
+
+    ref: str
+    texts: Texts
+
+    def exchange(self, body: bytes) -> Prediction:
+        return Prediction(Upload(Source(body, _JSON), self.texts, {}), _JSON)
+
+    def single(self, body: bytes) -> Single | None:
+        try:
+            row = bytes(_find_row(body).rows[0])
+            # A record that lacks a column must not be lent it by another.
+            names = _find_cells(row) if row.startswith(b"{") else ()
+        except msgspec.DecodeError, UnicodeError, RecursionError:
+            return None
+        around = body.split(row)
+        return ((*around, *names), row, None) if len(around) == 2 else None
+
+    def joined(self, body: bytes, singles: Sequence[Single]) -> Prediction:
+        return self.exchange(body.replace(singles[0][1], b",".join([one[1] for one in singles])))
+
+    def each(self, scored: Scored, singles: Sequence[Single]) -> Iterator[bytes]:
+        return scored.each_as_json()
 
 
 @routes.declare(

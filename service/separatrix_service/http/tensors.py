@@ -4,8 +4,7 @@ import json
 import math
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
+from contextlib import suppress
 from itertools import chain
 from typing import Annotated, Any, Literal, get_args
 
@@ -18,8 +17,9 @@ from separatrix import SeparatrixError, listed
 from separatrix_service import estimate
 from separatrix_service.errors import UnreadableError
 from separatrix_service.http.replies import JSON_FIELD, Reply
+from separatrix_service.http.scorer import Single
 from separatrix_service.limits import Limits
-from separatrix_service.tables import Coded, check_nesting, check_size
+from separatrix_service.tables import Coded, check_nesting, check_size, number_rows
 
 JSON_LENGTH = "inference-header-content-length"
 REMARKS = frozendict(incomplete="BOOL", out_of_range="BOOL", error="BYTES")
@@ -33,6 +33,7 @@ _DTYPES = {
 }
 _CELLS: dict[str, Any] = {"BOOL": bool, "BYTES": str | float | None}
 _NESTED = re.compile(rb"\[\s*\[")
+_FEW_BYTES = 1_000
 Size = Annotated[int, msgspec.Meta(ge=1, le=2**40)]
 
 
@@ -70,6 +71,9 @@ class InferRequest(msgspec.Struct, forbid_unknown_fields=True):
         return (self.parameters or {}).get("binary_data_output") is True
 
 
+type Outputs = dict[str, NDArray[Any] | Coded]
+"""Among coded text, null is the empty string."""
+_read = msgspec.json.Decoder(InferRequest).decode
 REQUEST_SCHEMA = msgspec.json.schema(InferRequest, ref_template="#/components/schemas/{name}")
 
 
@@ -81,10 +85,11 @@ def read_request(
         raise UnreadableError("invalid_header", f"The header {JSON_LENGTH} must be a number.")
     end = len(body) if json_length is None else min(int(json_length), len(body))
     check_size(end, limits)
-    estimate.claim(estimate.decoding(end))
+    estimate.claim(estimate.decoding(0, end))
     try:
         request: InferRequest = _decode(memoryview(body)[:end], InferRequest, "The request")
     except UnreadableError as error:
+        estimate.claim(estimate.decoding(end))
         request = _decode(_with_nulls(body[:end], error), InferRequest, "The request")
     limits.check("max_features", len(request.inputs) - 1, "tensors", "Send fewer columns")
     check_nesting(request.parameters, limits)
@@ -114,73 +119,75 @@ def read_request(
     return request, arrays
 
 
-@dataclass
-class Response:
-    """Among coded text, null is the empty string."""
-
-    fields: dict[str, Any]
-    outputs: dict[str, NDArray[Any] | Coded]
-
-    def reply(self, request: InferRequest, rows: slice | None) -> Reply:
-        """Of these `rows`, or of all, in the form that the request asks for."""
-        fields = self.fields if request.id is None else {**self.fields, "id": request.id}
-        if rows and not (request.outputs or request.parameters):
-            start, stop = rows.start, rows.stop
-            tensors: list[dict[str, Any]] = [
-                {
-                    "name": name,
-                    "datatype": datatype,
-                    "shape": (stop - start, *widths),
-                    "data": cells[start * size : stop * size],
-                }
-                for name, datatype, widths, size, cells in self._as_lists
-            ]
-            return Reply(orjson.dumps({**fields, "outputs": tensors}), [JSON_FIELD])
-        tensors, blobs = [], []
-        for name, values in self._asked(request, rows or slice(None)):
-            tensor: dict[str, Any] = {
-                "name": name,
-                "datatype": _datatype(values),
-                "shape": _shape(values),
-            }
-            if request.wants_binary(name):
-                blobs.append(blob := _to_bytes(values))
-                tensors.append(tensor | {"parameters": {"binary_data_size": len(blob)}})
-            else:
-                tensors.append(tensor | {"data": _flat(values)})
-        text = orjson.dumps({**fields, "outputs": tensors}, option=orjson.OPT_SERIALIZE_NUMPY)
-        if not blobs:
-            return Reply(text, [JSON_FIELD])
-        headers = {"content-type": "application/octet-stream", JSON_LENGTH: str(len(text))}
-        return Reply.of(b"".join([text, *blobs]), headers)
-
-    @cached_property
-    def _as_lists(self) -> list[tuple[str, str, tuple[int, ...], int, list[Any]]]:
-        """Lists are quicker to cut than arrays are."""
-        found = []
-        for name, values in self.outputs.items():
-            cells, widths = _flat(values), _shape(values)[1:]
-            cells = cells if isinstance(cells, list) else cells.tolist()
-            found.append((name, _datatype(values), widths, math.prod(widths), cells))
-        return found
-
-    def _asked(self, request: InferRequest, rows: slice) -> Iterator[tuple[str, Any]]:
-        """The outputs, and any remark that was asked for although no row called for it."""
-        for name, values in self.outputs.items():
-            if isinstance(values, Coded):
-                own: Any = Coded(values.codes[rows], values.values)
-            else:
-                own = values[rows]
-            yield name, own
-        count = _shape(own)[0]
-        for name in dict.fromkeys(output.name for output in request.outputs or ()):
-            if name not in self.outputs:
-                is_text = REMARKS[name] == "BYTES"
-                yield name, Coded(np.full(count, -1), []) if is_text else np.zeros(count, bool)
+def write_response(request: InferRequest, fields: dict[str, Any], outputs: Outputs) -> Reply:
+    tensors, blobs, count = [], [], _shape(next(iter(outputs.values())))[0]
+    for name in (output.name for output in request.outputs or ()):
+        if name not in outputs:  # A remark that no row called for.
+            is_text = REMARKS[name] == "BYTES"
+            outputs[name] = Coded(np.full(count, -1), []) if is_text else np.zeros(count, bool)
+    for name, values in outputs.items():
+        tensors.append(tensor := _described(name, values))
+        if request.wants_binary(name):
+            blobs.append(_to_bytes(values))
+            tensor["parameters"] = {"binary_data_size": len(blobs[-1])}
+        else:
+            tensor["data"] = _flat(values)
+    text = _text(fields, request.id, tensors)
+    if not blobs:
+        return Reply(text, [JSON_FIELD])
+    headers = {"content-type": "application/octet-stream", JSON_LENGTH: str(len(text))}
+    return Reply.of(b"".join([text, *blobs]), headers)
 
 
-def _datatype(values: NDArray[Any] | Coded) -> str:
-    return "BYTES" if isinstance(values, Coded) else "BOOL" if values.dtype == bool else "FP64"
+def single(body: bytes) -> Single | None:
+    """Of a request for one row of numbers, all in JSON. Its tag is its id."""
+    try:
+        request = _read(body)
+    except msgspec.DecodeError, UnicodeError, RecursionError:
+        return None
+    x, outputs, parameters = request.inputs[0], request.outputs, request.parameters
+    if len(request.inputs) > 1 or x.shape[0] != 1 or len(x.shape) != 2 or x.parameters:
+        return None
+    if x.datatype in _CELLS or (parameters and "binary_data_output" in parameters):
+        return None
+    if outputs and any(output.parameters or output.name in REMARKS for output in outputs):
+        return None
+    more = msgspec.json.encode((outputs, parameters)) if outputs or parameters else None
+    row = msgspec.Raw(memoryview(x.data)[1:-1]) if _NESTED.match(memoryview(x.data)) else x.data
+    return (x.name, x.shape[1], more), row, request.id
+
+
+def joined(body: bytes, rows: list[msgspec.Raw]) -> bytes:
+    """The request in `body`, for these rows. Each stays a list, so that its length is checked."""
+    x = (request := _read(body)).inputs[0]
+    x.shape[0], x.data = len(rows), msgspec.Raw(msgspec.json.encode(rows))
+    return msgspec.json.encode(request)
+
+
+def write_each(ids: list[str | None], fields: dict[str, Any], outputs: Outputs) -> Iterator[bytes]:
+    """The response for each row alone."""
+    tensors, columns = [], []
+    for name, values in outputs.items():
+        tensors.append(tensor := _described(name, values))
+        tensor["shape"] = (1, *tensor["shape"][1:])
+        if isinstance(values, Coded):
+            columns.append((tensor, [[cell] for cell in _flat(values)]))
+        else:
+            columns.append((tensor, values.reshape(len(ids), -1).tolist()))
+    for row, id in enumerate(ids):
+        for tensor, column in columns:
+            tensor["data"] = column[row]
+        yield _text(fields, id, tensors)
+
+
+def _text(fields: dict[str, Any], id: str | None, tensors: list[Any]) -> bytes:
+    body = fields | ({"outputs": tensors} if id is None else {"id": id, "outputs": tensors})
+    return orjson.dumps(body, option=orjson.OPT_SERIALIZE_NUMPY)
+
+
+def _described(name: str, values: NDArray[Any] | Coded) -> dict[str, Any]:
+    datatype = "BYTES" if isinstance(values, Coded) else "BOOL" if values.dtype == bool else "FP64"
+    return {"name": name, "datatype": datatype, "shape": _shape(values)}
 
 
 def _shape(values: NDArray[Any] | Coded) -> tuple[int, ...]:
@@ -215,8 +222,15 @@ def _decode(text: bytes | memoryview | msgspec.Raw, kind: Any, what: str) -> Any
 
 
 def _from_json(tensor: Input) -> NDArray[Any]:
+    is_nested = _NESTED.match(memoryview(tensor.data))
+    if tensor.datatype not in _CELLS and len(tensor.data) > _FEW_BYTES:
+        with suppress(ValueError):
+            numbers = number_rows(b"%s" % tensor.data if is_nested else b"[%s]" % tensor.data)
+            if not is_nested or numbers.shape[1] == tensor.shape[-1]:
+                return numbers.ravel()
+    estimate.claim(estimate.decoding(len(tensor.data)))
     cell, what = _CELLS.get(tensor.datatype, float | None), f"The data of {listed([tensor.name])}"
-    if _NESTED.match(memoryview(tensor.data)):
+    if is_nested:
         rows = _decode(tensor.data, list[list[cell]], what)  # type: ignore[valid-type]
         if set(map(len, rows)) != {tensor.shape[-1]}:
             raise _misshapen(tensor)

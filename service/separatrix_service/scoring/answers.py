@@ -1,8 +1,8 @@
 """Score a table, and lay the answer out as JSON or as flat columns."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import orjson
@@ -12,25 +12,12 @@ from separatrix_service.limits import Limits
 from separatrix_service.options import Options, ScoreOptions
 from separatrix_service.scoring.costs import claim_echo, claim_scoring
 from separatrix_service.scoring.rows import Errors, bad_rows_notice, encoded
-from separatrix_service.tables import Coded, Table
+from separatrix_service.tables import Coded, Header, Table
 from separatrix_service.versions import Version
 
 REST = "(intercept)"
 """The contribution that belongs to no feature: the class's constant and its log prior."""
 FEW_ROWS = 64  # Up to here, lists encode faster than arrays.
-
-
-class Document(NamedTuple):
-    """An answer as JSON has it. `columns` may hold groups of columns."""
-
-    head: dict[str, Any]
-    columns: dict[str, Any]
-    warnings: list[Any]
-
-    def encoded(self, rows: slice | None = None) -> bytes:
-        head, columns, warnings = self
-        body = {**head, **(_cut(columns, rows) if rows else columns), "warnings": warnings}
-        return orjson.dumps(body, option=orjson.OPT_SERIALIZE_NUMPY)
 
 
 @dataclass(slots=True)
@@ -42,26 +29,55 @@ class Scored:
     identifiers: list[Any] | None = None
     errors: Errors | None = None
 
-    @property
-    def is_separable(self) -> bool:
-        """Whether each row has the answer that it would have had alone."""
-        answer = self.answer
-        is_pooled = isinstance(answer, Answer) and (
-            answer.rule.estimates_priors or answer.rule.priors_by_row
-        )
-        return not (is_pooled or answer.warnings)
+    def is_separable(self, table: Table) -> bool:
+        """Whether each row of the table has the answer that it would have had alone."""
+        answer, schema = self.answer, self.version.schema
+        if answer.warnings or self.errors is not None:
+            return False
+        if type(answer) is Answer and (answer.shifted is not None or answer.rule.priors_by_row):
+            return False
+        if not table.coded:
+            return True
+        # Text that stands for a number is read in the light of the text around it.
+        names = table.names if table.named else schema.inputs
+        if schema.vectors or len(names) != len(table.names):
+            return False
+        texts = Header([names[position] for position in table.coded])
+        return not any(texts.matching(n) for n in schema.features if n not in schema.levels)
 
-    def document(self) -> Document:
+    def to_json(self) -> bytes:
+        return orjson.dumps(self._document(self._listed()), option=orjson.OPT_SERIALIZE_NUMPY)
+
+    def each_as_json(self) -> Iterator[bytes]:
+        """For each row, what `to_json` would give of it alone."""
+        document = self._document(columns := self._listed())
+        leaves = [
+            (document if group is columns else group, name, column)
+            for group, name, column in _leaves(columns)
+        ]
+        for row in range(len(self.x)):
+            own = slice(row, row + 1)
+            for group, name, column in leaves:
+                group[name] = column[own]
+            yield orjson.dumps(document, option=orjson.OPT_SERIALIZE_NUMPY)
+
+    def _document(self, columns: dict[str, Any]) -> dict[str, Any]:
         version, answer = self.version, self.answer
-        head: dict[str, Any] = {"model": version.name, "version": version.number}
+        body: dict[str, Any] = {"model": version.name, "version": version.number}
         if isinstance(answer, Answer):
-            head["priors"] = _keyed(version.model.classes, answer.priors)
+            body["priors"] = _keyed(version.model.classes, answer.priors)
             if answer.shifted is not None:
-                head["shifted"] = answer.shifted
+                body["shifted"] = answer.shifted
+        body |= columns
+        body["warnings"] = answer.warnings and [notice._asdict() for notice in answer.warnings]
+        return body
+
+    def _listed(self) -> dict[str, Any]:
         columns = self._columns()
-        for name in columns.keys() & ("class", "error"):
-            columns[name] = _decoded(columns[name])
-        return Document(head, columns, [notice._asdict() for notice in answer.warnings])
+        for name in "class", "error":
+            if name in columns:
+                columns[name] = _decoded(columns[name])
+        return columns
 
     def to_columns(self) -> dict[str, Any]:
         """The same with dotted names, such as `posterior.sick`."""
@@ -72,7 +88,8 @@ class Scored:
 
     def remarks(self) -> dict[str, Any]:
         """The columns that tell what was the matter with some rows, if anything was."""
-        answer, found = self.answer, dict[str, Any]()
+        answer = self.answer
+        found: dict[str, Any] = {}
         if len(answer.incomplete):
             found["incomplete"] = self.flags(answer.incomplete)
         if len(answer.far_rows):
@@ -112,11 +129,12 @@ def score(version: Version, table: Table, options: Options[ScoreOptions], limits
     return Scored(version, x, answer, identifiers, errors)
 
 
-def _cut(columns: dict[str, Any], rows: slice) -> dict[str, Any]:
-    return {
-        name: _cut(column, rows) if type(column) is dict else column[rows]
-        for name, column in columns.items()
-    }
+def _leaves(columns: dict[str, Any]) -> Iterator[tuple[dict[str, Any], str, Any]]:
+    for name, column in columns.items():
+        if type(column) is dict:
+            yield from _leaves(column)
+        else:
+            yield columns, name, column
 
 
 def _decoded(column: Coded) -> list[Any]:

@@ -5,7 +5,7 @@
 3. `matrix` holds the `Schema` that results, which encodes this table and every later one.
 """
 
-from separatrix_service.tables.formats.json_rows import read_json
+from separatrix_service.tables.formats.json_rows import number_rows, read_json
 from separatrix_service.tables.header import Header
 from separatrix_service.tables.hints import ColumnHints
 from separatrix_service.tables.json_bodies import check_nesting, check_size, decode_json
@@ -54,6 +54,7 @@ __all__ = [
     "labelled",
     "match_labels",
     "names_for",
+    "number_rows",
     "partitions",
     "preview",
     "read_json",

@@ -1,5 +1,6 @@
 """Small requests that arrive together are scored together, yet each is answered as if alone."""
 
+import asyncio
 import http.client
 import json
 import socket
@@ -12,10 +13,7 @@ import pytest
 
 from separatrix_service.http import scorer
 from separatrix_service.http.app import create_app
-from separatrix_service.http.scoring_routes import Prediction
 from separatrix_service.settings import Settings
-from separatrix_service.tables import Format, Source
-from separatrix_service.uploads import Upload
 from tests.api import in_process, ok
 from tests.samples import bundled
 from tests.server import running_server
@@ -46,6 +44,10 @@ def tensor(rows, **more):
     return {"inputs": [x], **more}
 
 
+def record(row):
+    return dict(zip(IRIS.features, row, strict=True))
+
+
 def connected(server):
     return socket.create_connection(("127.0.0.1", server.port), timeout=20)
 
@@ -72,8 +74,8 @@ def in_one_turn(server, requests):
         return [answer_on(connection) for connection in connections]
 
 
-PLAIN = [(V1, {"rows": ROWS[i : i + 1 + i % 3]}) for i in range(12)]
-PLAIN += [(V2, tensor(ROWS[i : i + 1 + i % 3], id=f"r{i}")) for i in range(8)]
+PLAIN = [(V1, {"rows": ROWS[i : i + 1 + i % 4 // 3]}) for i in range(12)]
+PLAIN += [(V2, tensor(ROWS[i : i + 1 + i % 4 // 3], id=f"r{i}")) for i in range(8)]
 OPTIONS = [
     (V1, {"rows": [ROWS[row]]} | options)
     for row in (10, 17)
@@ -96,6 +98,13 @@ OPTIONS += [(V1.replace("iris", "iris@1"), {"rows": [row]}) for row in ROWS[:2]]
 OPTIONS += [(V2, tensor([row], outputs=[{"name": "out_of_range"}])) for row in ROWS[:2]]
 AMISS = [
     (V1, {"rows": [[5.1, 3.5, 1.4, last]]}) for last in (None, -999.0, 1e308, "?!", "0,2", "1,234")
+]
+SHORT, LONG = (tensor([ROWS[0]]) for _ in range(2))
+LONG["inputs"][0]["data"].append(SHORT["inputs"][0]["data"].pop())
+AMISS += [(V2, {"inputs": [SHORT["inputs"][0] | {"data": ROWS[1:n]}]}) for n in (2, 3)]
+AMISS += [(V2, SHORT), (V2, LONG), (V1, {"rows": ROWS[:1], "labels": ["setosa"]})]
+AMISS += [
+    (V1, {"rows": [record(ROWS[9]) | tag], "id": "tag"}) for tag in ({"tag": "a"}, {}, {"tag": 7})
 ]
 AMISS += [(V1, {"rows": [[1.0]]}), (V1, {"rose": 1}), (f"{V1}?rose=1", {"rows": ROWS[:1]})]
 AMISS += [(V1.replace("iris", "rose"), {"rows": ROWS[:1]}), (V2, tensor([[1.0, 2.0]]))]
@@ -143,12 +152,29 @@ def test_pipelined_requests_are_answered_in_order_however_they_are_cut(server, c
     assert found == [(b"200", b"r1"), (b"422", b"r0"), (b"200", b"r2"), (b"200", b"r3")]
 
 
-def test_like_requests_share_one_call_of_the_model(tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("path", "body_of"),
+    [
+        (V1, lambda row: {"rows": [row], "priors": {"setosa": 0.1}}),
+        (V1, lambda row: {"rows": [record(row) | {"tag": str(row)}], "id": "tag"}),
+        (V2, lambda row: tensor([row], id=str(row))),
+    ],
+)
+def test_like_requests_share_one_call_of_the_model(tmp_path, monkeypatch, path, body_of):
+    class Client:
+        def __init__(self, row):
+            self.held = request(path, body_of(row))
+
+        def answer(self, *_):
+            self.held = b""
+
+    async def turn():
+        assert all(state.express.takes(Client(row)) for row in ROWS)
+        await asyncio.sleep(0)
+
     ok(in_process(tmp_path)("POST", "/v1/models/iris", json=IRIS.json(method="lda")))
-    state = create_app(Settings(store=tmp_path, monitor_rows=0)).app.state
-    sizes, score = [], scorer.score
+    state, sizes, score = create_app(Settings(store=tmp_path)).app.state, [], scorer.score
     state.models.get("iris")
     monkeypatch.setattr(scorer, "score", lambda *a: sizes.append(len(a[1])) or score(*a))
-    uploads = [Upload(Source(json.dumps([row]).encode(), Format.JSON)) for row in ROWS]
-    assert all(state.scorer.at_once([("iris", Prediction(each, Format.JSON)) for each in uploads]))
+    asyncio.run(turn())
     assert sizes == [len(ROWS)]

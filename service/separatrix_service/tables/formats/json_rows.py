@@ -11,9 +11,10 @@ from typing import Any
 
 import msgspec
 import numpy as np
-import orjson
+import simdjson
 
 from separatrix import SeparatrixError, listed
+from separatrix_service import estimate
 from separatrix_service.limits import Limits
 from separatrix_service.tables.json_bodies import check_nesting, check_size, parse
 from separatrix_service.tables.reading import Partition
@@ -29,7 +30,9 @@ from separatrix_service.tables.table import (
 )
 
 # Rows decoded a piece at a time stay in the cache and never wake the garbage collector.
-_PIECE = 2**15
+_PIECE = 2**16
+_FEW_BYTES = 1_500  # Up to here the general reader is the quicker.
+_NULL = -7.7e307  # Stands for null, which simdjson's buffer of numbers cannot hold.
 _ROWS = re.compile(rb'"rows"\s*:\s*\[\s*([\[{])')
 _NUMBER_TYPES = frozenset({int, float, type(None)})
 _ONLY_FLOATS = frozenset({float})
@@ -37,9 +40,10 @@ _ONLY_FLOATS = frozenset({float})
 
 def read_json(body: bytes, limits: Limits) -> tuple[Table, dict[str, Any]]:
     """The table, and every other top-level key as it was sent."""
-    if len(body) > _PIECE and (regular := _read_regular(body, limits)):
+    if len(body) > _FEW_BYTES and (regular := _read_regular(body, limits)):
         table, options = regular
     else:
+        estimate.claim(estimate.decoding(len(body)))
         options = parse(body, limits)
         if type(options) is not dict:
             rows, options = options, {}
@@ -159,6 +163,7 @@ def _read_regular(body: bytes, limits: Limits) -> tuple[Table, dict[str, Any]] |
         end = body.rfind(b"]", start, next_key if next_key > 0 else None)
     if end < 0:
         return None
+    estimate.claim(estimate.decoding(len(body) - end + start, end - start))
     try:
         options = msgspec.json.decode(body[:start] + b"0" + body[end:], type=dict[str, Any])
         if options.pop("rows", None) != [0] or body.find(b'"rows"', end) > 0:
@@ -167,9 +172,8 @@ def _read_regular(body: bytes, limits: Limits) -> tuple[Table, dict[str, Any]] |
     except ValueError, TypeError, RecursionError, struct_error, msgspec.DecodeError:
         return None
     numbers = table.numbers
-    if numbers.size and max(np.fmax.reduce(numbers, None), -np.fmin.reduce(numbers, None)) >= (
-        EXACT_INTEGERS
-    ):
+    is_small = np.vdot(numbers, numbers) < EXACT_INTEGERS**2  # Quick, and nearly always enough.
+    if not is_small and np.fmax.reduce(np.abs(numbers), None) >= EXACT_INTEGERS:
         return None
     check_shape(len(table), len(table.names), limits)
     table.names, table.named = _names(len(table.names), keys, options)
@@ -194,15 +198,27 @@ def _matrix(rows: list[Any], width: int) -> Floats:
         return matrix
 
 
+def number_rows(text: bytes) -> Floats:
+    """JSON arrays of numbers and nulls, all of one length. Anything else raises ValueError."""
+    nulls = text.count(b"null") if b"n" in text else 0
+    try:
+        rows: Any = simdjson.Parser().parse(text.replace(b"null", b"%r" % _NULL) if nulls else text)
+        # The buffer is flat, however ragged or deep the arrays are.
+        (width,), values = set(map(len, rows)), np.frombuffer(rows.as_buffer(of_type="d"))
+    except (TypeError, AttributeError, RuntimeError) as error:
+        raise ValueError("not numbers") from error
+    if np.count_nonzero(np.frombuffer(text, np.uint8) == ord("[")) != 1 + len(rows):
+        raise ValueError("nested too deep")
+    if nulls:
+        if np.count_nonzero(missing := values == _NULL) != nulls:
+            raise ValueError("a number passes for null")
+        values = np.where(missing, np.nan, values)
+    return values.reshape(len(rows), width)
+
+
 def _arrays(body: bytes, start: int, end: int) -> tuple[None, Table]:
-    if any(body.find(letter, start, end) > 0 for letter in b"tf{"):
-        raise ValueError("true and false would pass for numbers")
-    parts: list[Floats] = []
-    for piece in _pieces(body, start, end, b"]"):
-        if not (rows := orjson.loads(piece)):
-            raise ValueError("a trailing comma")
-        parts.append(_matrix(rows, parts[0].shape[1] if parts else len(rows[0])))
-    table = Table.from_matrix(np.concatenate(parts))
+    parts = [*map(number_rows, _pieces(body, start, end, b"]"))]
+    table = Table.from_matrix(np.concatenate(parts) if len(parts) > 1 else parts[0])
     table.finite = True
     return None, table
 

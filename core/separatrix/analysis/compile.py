@@ -125,7 +125,7 @@ def _caveats(study: Study, rule: Rule) -> list[str]:
             "The axes lie in the kernel's space, where the classical tests do not apply.",
         ),
         (
-            options["select"] != "none" or options["method"] == "pls",
+            options["select"] == "stepwise",
             "These rows also chose the features, so every p-value is too small. The validation "
             "repeats the selection in each fold, and can be trusted.",
         ),

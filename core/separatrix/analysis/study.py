@@ -32,6 +32,11 @@ class Study:
     @cached_property
     def tested(self) -> Study:
         """The study that tests of significance rest on. It differs after imputation or grouping."""
+        if self.model.options["select"] == "sparse" or self.model.method == "pls":
+            raise NotApplicableError(
+                "These features were chosen for how well they part these very rows, so a test "
+                "would find a difference even in noise. Judge the model by its validation."
+            )
         state = (self.model.diagnostics or {}).get("independent")
         if state is None or self.moments is not self.model.moments:
             return self

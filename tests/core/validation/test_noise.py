@@ -65,13 +65,17 @@ CASES = {
     "pca": (wide, {"pca_components": 5}),
     "shrinkage": (wide, {"shrinkage": "cv"}),
     "stepwise": (wide, {"select": "stepwise"}),
+    "sparse": (wide, {"select": "sparse"}),
+    "pls": (wide, {"method": "pls"}),
+    "spectra": (wide, {"spectra": "snv"}),
+    "robust": (plain, {"covariance": "robust"}),
     "rda": (plain, {"method": "rda"}),
     "kernel": (plain, {"method": "kernel"}),
     "auto": (plain, {"method": "auto"}),
     "auto, copies": (copies, {"method": "auto"}),
     "auto, groups": (visits, {"method": "auto"}),
 }
-TUNED = ("rda", "kernel", "auto")
+SLOW = ("chained", "sparse", "pls", "rda", "kernel", "auto")
 
 
 def is_plausible(happened, rate):
@@ -81,7 +85,7 @@ def is_plausible(happened, rate):
 @pytest.mark.parametrize("case", CASES)
 def test_noise_is_reported_as_noise(case):
     (table, options), aucs, misses, rejections = CASES[case], [], [], []
-    for seed in range(RUNS // 4 if options.get("method") in TUNED else RUNS):
+    for seed in range(RUNS // 4 if case.startswith(SLOW) else RUNS):
         model = fit(**table(np.random.default_rng(seed)), **{"method": "lda"} | options)
         study = analyse(model)
         low, high = study["validation"]["intervals"]["balanced_accuracy"]

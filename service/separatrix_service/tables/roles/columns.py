@@ -13,7 +13,8 @@ from separatrix_service.tables.cells import looks_numeric, parse_number
 from separatrix_service.tables.matrix.labels import spellings
 from separatrix_service.tables.matrix.schema import BOOLEAN
 from separatrix_service.tables.options import LabelCase
-from separatrix_service.tables.roles.evidence import NEAR, Evidence
+from separatrix_service.tables.roles.evidence import FEW_COLUMNS, NEAR, Evidence
+from separatrix_service.tables.roles.dates import fits_a_clock
 from separatrix_service.tables.roles.missing_codes import missing_codes
 from separatrix_service.tables.roles.names import OF_ROWS, OF_SUBJECTS, Suggests, suggested_by
 from separatrix_service.tables.table import EXACT_INTEGERS
@@ -21,9 +22,7 @@ from separatrix_service.tables.table import EXACT_INTEGERS
 _FEW = 10  # So many distinct values can be a category, however short the table.
 _MEASUREMENT = re.compile(r"[<>~]?\s?-?[\d.,]++\s?([^\d]{1,8})")
 _ABBREVIATION = re.compile("[A-Z]{2,5}")
-# The years 2000 to 2039 as a spreadsheet's days and as Unix seconds and milliseconds, each with
-# the longest that a study lasts.
-_CLOCKS = ((36_526, 51_135, 1_900), (9.46e8, 2.21e9, 1.6e8), (9.46e11, 2.21e12, 1.6e11))
+_OPEN_ENDED = re.compile(r"\d+(\+| ?(or )?more)|more", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -60,8 +59,9 @@ class Column:
 
     @property
     def holds_dates(self) -> bool:
-        count = self.seen.count
-        return self.seen.kind == "date" or 2 * count["dates"] > count["words"] + count["numbers"]
+        count, named = self.seen.count, self.suggests is Suggests.DATE and not self.named_in
+        dates = count["with_digits" if named else "dates"]
+        return self.seen.kind == "date" or 2 * dates > count["words"] + count["numbers"]
 
     @property
     def holds_day_numbers(self) -> bool:
@@ -70,14 +70,13 @@ class Column:
         if count["words"] or not count["numbers"]:
             return False
         if self.suggests is Suggests.DATE:
-            return low > 5000 or (self.is_whole and distinct > _FEW and low >= 0)
-        if not self.is_whole or count["numbers"] < _FEW or distinct < 3:
+            return low > 1900 or (self.is_whole and distinct > _FEW and low >= 0)
+        if self.suggests is Suggests.EVENT and low > 5000 and high < 1.25 * low:
+            return True
+        if count["numbers"] < _FEW or 0 < distinct < 3 or self.columns > FEW_COLUMNS:
             return False
-        rounded = all(value % 10 == 0 for value in self.seen.lowest) and low < 1e6  # Like prices.
-        return count["calendar"] == count["numbers"] or any(
-            first <= low and high <= last and high - low <= longest and not rounded
-            for first, last, longest in _CLOCKS
-        )
+        like_prices = self.is_whole and low < 1e6 and not any(v % 10 for v in self.seen.lowest)
+        return count["calendar"] == count["numbers"] or (fits_a_clock(low, high) and not like_prices)
 
     @property
     def is_distinct(self) -> bool:
@@ -142,6 +141,8 @@ class Column:
             coded = self.is_counter or (evenly and count["units"] >= 0.8 * changes)
         elif self.holds_numbers:
             return False
+        else:
+            coded = coded or count["evenly"] >= 0.8 * distinct
         return coded and distinct >= _FEW and self._keeps_its_class(0.95)
 
     def _keeps_its_class(self, least: float) -> bool:
@@ -156,9 +157,11 @@ class Column:
         levels, count = self.seen.levels, self.seen.count
         if not levels or self.seen.uncounted or len(levels) < 2 or count["censored"]:
             return False
-        share, varied = levels.total() / self.rows, 2 * len(levels) > levels.total()
-        most = 0.5 if self.suggests is Suggests.REMARK else 0.25 if varied else 0.1
-        return count["words"] >= max(1, count["numbers"]) and share <= most
+        cells, most = levels.total(), 0.25 if 2 * len(levels) > levels.total() else 0.1
+        if self.suggests is Suggests.REMARK:
+            filler = max(levels.values())  # Such as "-" or "ok".
+            cells, most = cells - filler * (filler > 0.75 * self.rows), 0.5
+        return count["words"] >= max(1, count["numbers"]) and cells <= most * self.rows
 
     @property
     def is_free_text(self) -> bool:
@@ -180,6 +183,8 @@ class Column:
         words = [level for level in seen.levels if not looks_numeric(level)]
         if len(words) > 2 * _FEW and 0 < numbers < 9 * count:
             return False
+        if len(seen.levels) <= _FEW and all(map(_OPEN_ENDED.fullmatch, words)):
+            return seen.uncounted  # 0, 1, 2 and 3+ are levels.
         if seen.uncounted or numbers >= count:
             return True
         # Readings among a few remarks, or every reading with its unit: not levels.
@@ -194,9 +199,8 @@ class Column:
 
     @cached_property
     def missing_codes(self) -> list[float]:
-        seen = self.seen
-        fractions = seen.count["whole"] < seen.count["numbers"] and not seen.lowest
-        return missing_codes(seen.codes, *seen.range, not fractions, self.columns)
+        seen, others = self.seen, [v for v in self.seen.lowest if v not in self.seen.codes]
+        return missing_codes(seen.codes, *seen.range, others, seen.count["numbers"], self.columns)
 
     @property
     def may_have_level_na(self) -> bool:

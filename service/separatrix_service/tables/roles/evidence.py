@@ -2,7 +2,6 @@
 
 import heapq
 import math
-import re
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
@@ -12,6 +11,7 @@ from numpy.typing import NDArray
 
 from separatrix import SeparatrixError
 from separatrix_service.tables.cells import is_censored, looks_numeric, tidy
+from separatrix_service.tables.roles.dates import are_calendar_dates, is_date
 from separatrix_service.tables.roles.missing_codes import CODES, without_codes
 from separatrix_service.tables.roles.names import OF_ROWS, suggested_by
 from separatrix_service.tables.table import Coded, Floats, Integers, Kind, Table
@@ -20,19 +20,8 @@ type Range = tuple[float, float]
 
 NO_RANGE = (math.inf, -math.inf)
 NEAR = 5  # Whole numbers this close would as soon be equal, were they measurements.
+FEW_COLUMNS = 200  # Among more, some measurement would look like a date by chance.
 _LOWEST = 1024
-_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
-_DATE = re.compile(
-    r"([a-z]{3,6}(day)?,? )?("
-    r"\d{4}(?P<a>[-/.])\d\d?(?P=a)\d\d?|\d\d?(?P<b>[-/.]) ?\d\d?(?P=b) ?\d\d(\d\d)?|\d{8}(?=T)"
-    rf"|\d\d?(st|nd|rd|th)?[-./ ]*{_MONTH}[-.,/ ]*\d\d(\d\d)?|\d{{4}}[-/ ]{_MONTH}[-/ ]\d\d?"
-    rf"|{_MONTH}\.?[- ]\d\d?(st|nd|rd|th)?[-, ]+\d{{4}}|\d{{4}}[年년] ?\d\d?[月월] ?\d\d?[日일]"
-    r"|\d\d?\.?[- ](de )?[^\W\d]{3,9}\.?[- ](de )?(19|20)\d\d"  # A month in any language.
-    r")([T ,:].*)?"
-    rf"|{_MONTH}[- ]?(19|20)\d\d|{_MONTH}-\d\d|(19|20)\d\d([-/](0[1-9]|1[012])|[- ]?q[1-4]|-?w\d\d)"
-    r"|(0?[1-9]|1[012])/(19|20)\d\d|\d\d?:\d\d(:[\d.]+)?( ?[ap]m)?",
-    re.IGNORECASE,
-)
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,7 +64,7 @@ class Evidence:
             distinct, index, sizes = np.unique(values, return_inverse=True, return_counts=True)
             lowest.update(dict(zip(distinct[:_LOWEST].tolist(), sizes.tolist(), strict=False)))
             count.update(_steps(values) | _repeats(index, classes))
-            count["calendar"] = int(sizes[_is_calendar_date(distinct)].sum())
+            count["calendar"] = int(sizes[are_calendar_dates(distinct)].sum())
         ends = (float(measured.min()), float(measured.max())) if len(measured) else NO_RANGE
         return cls(count, ends, codes, lowest, uncounted=len(values) > 0)
 
@@ -122,7 +111,7 @@ class Evidence:
                 commas = commas or "," in name
             else:
                 count["words"] += size
-                count["dates"] += size * bool(_DATE.fullmatch(name))
+                count["dates"] += size * is_date(name)
                 count["censored"] += size * is_censored(name)
                 count["with_digits"] += size * any(map(str.isdigit, name[:40]))
         few = levels if len(levels) <= most else None
@@ -130,8 +119,6 @@ class Evidence:
 
     def _with_repeats(self, table: Table, position: int, classes: Integers) -> Self:
         """Of text that might name subjects."""
-        if suggested_by(table.names[position]) not in OF_ROWS and not self.count["with_digits"]:
-            return self
         column = table.column(position)
         names = list(map(table.notation.name, column.values))
         present = np.array([name is not None for name in names])[column.codes]
@@ -164,21 +151,23 @@ def joined(first: Range, second: Range) -> Range:
 
 def stands_out(x: Floats, names: list[str], low: Floats, high: Floats) -> NDArray[np.bool_]:
     """Which columns of numbers a rule might take for something else. The rest cost nothing more."""
-    found = np.isin(low, CODES) | np.isin(high, CODES)
+    found = np.isin([low, high], list(CODES)).any(axis=0)
+    # Fractions matter only in dates, which a table of many columns holds under a telling name.
+    few = len(names) <= FEW_COLUMNS
     large = (low > 5000) & (high < np.inf)
-    whole = np.flatnonzero(large | ~(x[:8] != x[:8].round()).any(0, where=x[:8] == x[:8]))
+    whole = np.flatnonzero(few | large | ~(x[:8] != x[:8].round()).any(0, where=x[:8] == x[:8]))
     top = x[:1000, whole]
     with np.errstate(invalid="ignore", over="ignore"):
         steps, spread = np.diff(top, axis=0), (high - low)[whole]
         rises, falls = (steps > 0).sum(axis=0), (steps < 0).sum(axis=0)
         ordered = 3 * np.minimum(rises, falls) < np.maximum(rises, falls)
         # Among thousands of counts many are distinct by chance, but few are crowded too.
-        crowded = (len(whole) < 200) | (spread < 20 * len(x))
+        crowded = (len(whole) < FEW_COLUMNS) | (spread < 20 * len(x))
         distinct = crowded & (np.diff(np.sort(top, axis=0), axis=0) != 0).all(axis=0)
-        narrow = large[whole] & (spread < 0.25 * low[whole])
+        narrow = few & large[whole] & (spread < 0.25 * low[whole])
     named = [suggested_by(names[at]) is not None for at in whole.tolist()]
     fractions = (top != top.round()).any(axis=0, where=top == top)
-    found[whole] |= np.array(named, bool) | (~fractions & (ordered | distinct | narrow))
+    found[whole] |= np.array(named, bool) | narrow | (~fractions & (ordered | distinct))
     return found
 
 
@@ -212,10 +201,3 @@ def _repeats(index: Integers, classes: Integers) -> dict[str, int]:
         "by_chance": round((largest_share ** (sizes[repeated] - 1)).sum()),
         "evenly": int(np.bincount(sizes[repeated]).max()),
     }
-
-
-def _is_calendar_date(values: Floats) -> NDArray[np.bool_]:
-    """Written as 20240115, perhaps with the time after it."""
-    days = values // np.select([values > 1e13, values > 1e11], [1e6, 1e4], 1)
-    year, month, day = days // 1e4, days // 100 % 100, days % 100
-    return (year >= 1900) & (year < 2100) & (month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)

@@ -5,12 +5,19 @@ from enum import Enum, auto
 from functools import lru_cache
 
 _SUBJECT = (
-    "(subj(ect)?|patient|participant|person|individual|respondent|volunteer|proband|donor|animal"
-    "|mouse|speaker|user|customer|client|sample|specimen|sujet|sujeto|paciente|probe)"
+    "(subj(ect)?|patient(in)?|participante?|person|individual|respondent|volunteer|proband|donor"
+    "|animal|mouse|rat|cow|dog|pig|horse|bird|speaker|user|customer|client|sample|specimen|sujet"
+    "|sujeto|soggetto|paciente|paziente|probe|versuchsperson|vp|teilnehmer|proefpersoon|muestra"
+    "|amostra|[eé]chantillon|пациент|患者|被験者)"
 )
-_UNIT = f"({_SUBJECT}|pat|pt|case|record|child|student|member|employee|family|household|plant)"
-_NUMBER = "(no|nr|num|number|numero|nummer)"
-_DATE = "(date|datetime|timestamp|dob|birthdate|birthday|datum|fecha|dt)"
+_UNIT = (
+    f"({_SUBJECT}n?|pat|pt|case|record|child|student|member|employee|family|household|plant|tier)"
+)
+_NUMBER = "(no|nr|num|number|n[uú]m[eé]ro|nummer|номер|番号|编号)"
+_DATE = (
+    r"(date\d?|datetime|timestamp|dob|birthday|\w*datum|fecha|дата|日付|日期"
+    "|(birth|visit|exam|start|end|test|sample|scan|order|entry)(date|dt))"
+)
 
 
 class Suggests(Enum):
@@ -19,15 +26,19 @@ class Suggests(Enum):
     ID = auto()  # Or the code of a category, such as colour_id.
     COUNTER = auto()
     DATE = auto()
+    EVENT = auto()  # created_at: a date, if its values could be.
     REMARK = auto()
 
 
 _PATTERNS = {
-    Suggests.SUBJECT_ID: f"{_UNIT} ?(id|code|name|{_NUMBER})|(id|no|nr) {_UNIT}|p?id|mrn|usubjid",
+    Suggests.SUBJECT_ID: f"{_UNIT} ?(id|code|name|{_NUMBER})|(id|{_NUMBER}) (d[eou] )?{_UNIT}"
+    "|[prs]?id|eid|mrn|usubjid",
     Suggests.SUBJECT: f"{_SUBJECT}|name",
     Suggests.ID: "(.* )?(id|uuid|guid)|id .*",
-    Suggests.COUNTER: f"index|idx|key|(row|obs|serial|seq|run) ?(id|{_NUMBER})?|{_NUMBER}|.* n[or]",
-    Suggests.DATE: f"(?!.*(since|to date|days|age at))(.* )?{_DATE}( .*)?|.*(visit|start|end)date",
+    Suggests.COUNTER: f"index|idx|key|accession|barcode|(row|obs|serial|seq|run) ?(id|order)?"
+    rf"|(.* )?{_NUMBER}|\w+nummer",
+    Suggests.DATE: f"(?!.*(since|to date|days|age at))(.* )?{_DATE}( .*)?",
+    Suggests.EVENT: r".*ed (at|on)|(.* )?(day|data|time|when)( .*)?|\w*dt|.* dt",
     Suggests.REMARK: "(.* )?(remark|note|comment|bemerkung|remarque|kommentar)(s|en)?",
 }
 _ANY = re.compile("|".join(f"(?P<{kind.name}>{text})" for kind, text in _PATTERNS.items()))

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from separatrix.data.accumulate import moments_by_part
+from separatrix.data.arrays import Rows
 from separatrix.data.copies import fingerprints
 from separatrix.data.dataset import Dataset, WeightSums, reweighted
 from separatrix.data.folds import Deal, Folds
@@ -51,8 +52,8 @@ class Summary:
         judged = plan.is_tuned or plan.validation != "none" or plan.options.calibration == "on"
         if data.groups is not None:
             part = (data.groups % count).astype(np.intp)
-        elif judged and _are_mostly_distinct(data):
-            part = ((fingerprints(data.x) >> 32) % count).astype(np.intp)
+        elif judged and (telling := _telling_columns(data.x)) is not None:
+            part = (((fingerprints(telling) >> 32) * count) >> 32).astype(np.intp)
         draw = Draw(data, keys, part)
         moments = moments_by_part(data, draw.part, count, by_class)
         if not all(one.is_finite for one in moments):
@@ -117,10 +118,16 @@ class Summary:
         return tuple(one.recoded(positions, len(classes)) for one in moments)
 
 
-def _are_mostly_distinct(data: Dataset) -> bool:
-    """Rows of a few yes/no columns repeat by chance, and must be dealt by chance."""
-    some = fingerprints(data.x[:: 1 + len(data) // 1000])
-    return len(np.unique(some)) >= min(len(some) / 5, 100)
+def _telling_columns(x: Rows) -> Rows | None:
+    """Columns that tell rows apart: a few will do for measurements.
+
+    None if rows repeat by chance, as those of a few yes/no columns do, and must be dealt by chance.
+    """
+    for columns, least in (x[:, :3], 0.9), (x, 0.1):
+        some = fingerprints(columns[:: 1 + x.shape[0] // 1000])
+        if len(np.unique(some)) >= least * len(some):
+            return columns
+    return None
 
 
 def _scaled(moments: Moments, scale: float) -> Moments:

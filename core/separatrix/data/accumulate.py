@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 lazy import scipy.sparse
 
-from separatrix.data.arrays import BLOCK_CELLS, Floats, Ints, blocks, dense, grouped, is_sparse
+from separatrix.data.arrays import BLOCK_CELLS, Floats, Ints, dense, grouped, is_sparse
 from separatrix.data.dataset import Dataset
 from separatrix.data.moments import Moments, class_scatter_is_affordable
 from separatrix.data.parallel import by_share
@@ -17,7 +17,7 @@ from separatrix.data.scatter import CentredRows, DenseScatter, RowScatter
 
 SPARSE_MATRIX_SIDE = 2000
 """Sparse rows get a dense covariance or Gram matrix up to this side."""
-CHUNK_CELLS = 2**19
+CHUNK_CELLS = 2**21
 PRODUCT_ROWS = 2048  # BLAS needs about this many rows in a product to reach its full speed.
 
 
@@ -39,6 +39,7 @@ def moments_by_part(
     data: Dataset, part: Ints | None, part_count: int, by_class: bool
 ) -> list[Moments]:
     """The moments of each part, in matrix form. A missing value leaves them not finite."""
+    np.setbufsize(512)  # Or NumPy would copy short columns to shift them. It ends with `errstate`.
     class_count, width = len(data.classes), len(data.features)
     by_class = by_class or class_scatter_is_affordable(class_count, width)
     cells = data.codes if part is None else part * class_count + data.codes
@@ -96,27 +97,30 @@ def _blocks_by_owner(
 ) -> Iterator[tuple[int, Ints, Floats]]:
     """Fresh copies of a few rows of one owner at a time, with their positions."""
     width, sparse = len(data.features), is_sparse(data.x)
-    # A chunk stays in cache while each owner gathers from it, whatever its memory order.
+    # A chunk stays in cache while each owner gathers from it.
     step = max(CHUNK_CELLS // width, owner_count * min(8 * width, PRODUCT_ROWS))
-    most = max(BLOCK_CELLS // width, PRODUCT_ROWS)
+    most = max(BLOCK_CELLS // width, min(4 * width, PRODUCT_ROWS))
     for start in range(share.start, share.stop, step):
         span = slice(start, min(start + step, share.stop))
-        chunk = data.x[span]
-        if not sparse and not chunk.flags.c_contiguous:
-            chunk = _row_major(chunk)
-        for owner, rows in enumerate(grouped(owners[span], owner_count)):
+        chunk, members, done = data.x[span], grouped(owners[span], owner_count), 0
+        by_column = not sparse and abs(chunk.strides[0]) < abs(chunk.strides[1])
+        ordered = _columns_in_order(chunk, np.concatenate(members)) if by_column else None
+        for owner, rows in enumerate(members):
             for first in range(0, len(rows), most):
                 some = rows[first : first + most]
-                block = dense(chunk[some] if sparse else chunk.take(some, axis=0))
+                if ordered is None:
+                    block = dense(chunk[some] if sparse else chunk.take(some, axis=0))
+                else:
+                    block = ordered[done : (done := done + len(some))]
                 yield owner, some + start if start else some, block
 
 
-def _row_major(rows: Floats) -> Floats:
-    """A C-ordered copy, made in strips: NumPy's own transposition thrashes the cache."""
-    copy = np.empty(rows.shape, rows.dtype)
-    for span in blocks(len(rows), 4 * rows.shape[1], least=64):
-        copy[span] = rows[span]
-    return copy
+def _columns_in_order(rows: Floats, order: Ints) -> Floats:
+    """`rows[order]` where each column is contiguous, as in a file: that spares transposing."""
+    columns = np.empty(rows.shape[::-1], rows.dtype)
+    for column, copy in zip(rows.T, columns, strict=True):
+        column.take(order, out=copy, mode="wrap")  # The default mode would copy twice.
+    return dense(columns.T)
 
 
 def _add_by_cell(sums: Floats, cells: Ints, weights: Floats, block: Floats) -> None:

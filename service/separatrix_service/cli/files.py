@@ -3,6 +3,7 @@
 import argparse
 import glob
 import sys
+import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -65,6 +66,7 @@ def sources_of(patterns: Iterable[str]) -> list[Source]:
 def progress_bar() -> Iterator[Progress]:
     """Shown only on a terminal."""
     shape = "{desc:<11}{percentage:3.0f}% |{bar}| {elapsed}<{remaining}"
+    tqdm.set_lock(threading.RLock())  # Its own lock would start a process to watch over it.
     with tqdm(total=1.0, bar_format=shape, disable=None, leave=False) as bar:
 
         def show(share: float, stage: str) -> None:

@@ -18,6 +18,8 @@ from separatrix_service.store import Card, Origin, Store
 from separatrix_service.training import add_version, describing, fit_tables
 from separatrix_service.versions import decision_of
 
+HASHED_BYTES = 2**30
+"""Hashing is slower than training, and would draw all of a cluster's data through this machine."""
 SCHEMES = {"loo": "leave-one-out", "kfold": "{folds}-fold", "holdout": "holdout"}
 
 
@@ -30,7 +32,7 @@ def run(args: argparse.Namespace) -> None:
     options, sources, store = options_of(args, TRAIN), sources_of(args.data), Store(args.store)
     store.repeated(args.name, None)  # Refuses an unusable name before any work is done.
     with (
-        describing(sources) as described,
+        describing(sources, HASHED_BYTES) as described,
         connected(args.cluster) as cluster,
         progress_bar() as progress,
     ):

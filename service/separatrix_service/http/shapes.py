@@ -18,7 +18,7 @@ class Analysis(Stamp, results.Analysis):
 
 
 class TrainingData(TypedDict):
-    sha256: str
+    sha256: str | None
     rows: int
     name: str | None
 

@@ -28,7 +28,9 @@ from separatrix_service.versions import Version
 _PRELOADED = (
     "separatrix_service.training",
     "joblib",
-    "pyarrow.csv",
+    "pyarrow.compute",
+    "separatrix_service.tables.formats.csv_rows",
+    "separatrix_service.tables.formats.parquet",
     "scipy.linalg",
     "scipy.special",
 )

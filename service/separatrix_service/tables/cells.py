@@ -102,9 +102,9 @@ class Notation:
         """The cell as a label or level, or None if it is missing."""
         if cell is None or cell != cell:
             return None
-        text = tidy(label_text(cell))
+        text = tidy(cell if type(cell) is str else label_text(cell))
         # pandas writes whole numbers as 1.0 once their column has a gap.
-        if text.endswith(f"{self.decimal or '.'}0") and _WHOLE_FLOAT.fullmatch(text):
+        if text[-2:] == (",0" if self.decimal == "," else ".0") and _WHOLE_FLOAT.fullmatch(text):
             text = text[:-2]
         return text if text and text not in self.na_values else None
 

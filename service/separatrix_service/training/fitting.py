@@ -1,5 +1,6 @@
 """From tables to a model: in memory while they are small, and from mergeable summaries if not."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -33,6 +34,8 @@ SMALL_CELLS = 2**22
 HELD_CELLS = 200_000_000
 """The most that is read into memory, for options that need every row."""
 STREAMED_FEATURES = 2_000
+MOST_THREADS = 4
+"""Each holds a batch, and one reader cannot feed more."""
 
 
 def fit_tables(
@@ -125,17 +128,16 @@ class _Job:
                 advance(table.source_bytes)
                 yield table
 
-    def _profile(self, tables: list[Table]) -> TableProfile:
+    def _profiles(self, tables: list[Table]) -> list[TableProfile]:
         if not tables:
             raise empty_table()
-        return reduce(
-            TableProfile.merge, (TableProfile.of(t, self.own, self.limits) for t in tables)
-        )
+        return [TableProfile.of(table, self.own, self.limits) for table in tables]
 
     def _whole(self, tables: list[Table]) -> _Read:
-        profile, own = self._profile(tables), self.own
+        profile, own = reduce(TableProfile.merge, self._profiles(tables)), self.own
         (schema, notices), classes = profile.schema(), profile.classes
         self._check_size(profile.rows, len(schema.terms), len(classes))
+        estimate.claim(estimate.fitting(profile.rows, len(schema.terms), len(classes), self.plan))
         parts = []
         while tables:  # Each table is let go once it is encoded.
             rows = labelled(tables.pop(0), schema, own, self.limits, classes=classes)
@@ -145,15 +147,20 @@ class _Job:
 
     def _streamed(self, first: list[Table], rest: Iterator[Table]) -> _Read:
         """One pass if the first rows show every column's role and level; otherwise two."""
-        profile, schema = self._profile(first), None
+        profile, schema = reduce(TableProfile.merge, profiles := self._profiles(first)), None
         with suppress(SeparatrixError):  # Later rows may mend it; if not, it is raised again below.
             schema = profile.schema()[0]
+        # If the work must move to another process, let it be before the long pass.
+        width = len(schema.terms if schema else profile.columns) or 1
+        shape = SMALL_CELLS // width, width, len(profile.label_counts)
+        estimate.claim(estimate.fitting(*shape, self.plan))
         scan = Scan(schema, sorted(profile.class_counts), self.own, self.plan, self.limits, True)
-        whole, summary, _ = self._scan(scan, chain((first.pop(0) for _ in range(len(first))), rest))
+        tables = chain((first.pop(0) for _ in profiles), rest)
+        whole, summary, _ = self._scan(scan, tables, profiles)
 
         assert whole is not None
         (schema, notices), classes = whole.schema(), whole.classes
-        self._check_size(whole.rows, len(schema.terms), len(classes), streamed=True)
+        self._check_size(whole.rows, len(schema.terms), len(classes))
         # A rare class may have passed for a line of totals, or the reverse.
         misjudged = (whole.possible_totals & {*classes}) - {*scan.classes}
         if not summary or misjudged or schema != scan.schema or {*summary.classes} - {*classes}:
@@ -166,24 +173,24 @@ class _Job:
             notices.append(Notice("rows_dropped", message))
         return summary.folds(classes), whole, schema, notices
 
-    def _scan(self, scan: Scan, tables: Iterator[Table]) -> Scanned:
+    def _scan(
+        self, scan: Scan, tables: Iterator[Table], profiles: Sequence[TableProfile] = ()
+    ) -> Scanned:
         if scan.schema and len(scan.schema.terms) > STREAMED_FEATURES:
             wide = f"A table of over {STREAMED_FEATURES:,} features"
             raise separatrix.needs_rows([wide], "fewer")
         if self.cluster is None:
-            return scan.over(tables)
+            return scan.over(tables, 0, min(MOST_THREADS, os.process_cpu_count() or 1), profiles)
         pieces = self._partitions(self.cluster.split_bytes)
         return self.cluster.map_merge(scan_partition, Scanned.merge, pieces, scan, self._reporter())
 
-    def _check_size(self, rows: int, width: int, classes: int, streamed: bool = False) -> None:
+    def _check_size(self, rows: int, width: int, classes: int) -> None:
         plan, limits, side = self.plan, self.limits, min(rows, width)
         limits.check("max_dense_side", side, "rows and features alike", "Use fewer features")
         limits.check("max_cells", rows * width, "cells, counting dummies,", "Send fewer rows")
         if plan.needs_class_scatter and not plan.options.pca_components:
             cells = classes * side**2
             limits.check("max_cells", cells, "cells of class covariances", "Use method=lda")
-        held = min(rows, SMALL_CELLS // width) if streamed else rows
-        estimate.claim(estimate.fitting(held, width, classes, plan))
 
 
 def _take(tables: Iterator[Table], cells: int) -> tuple[list[Table], bool]:

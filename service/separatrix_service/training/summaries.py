@@ -1,7 +1,11 @@
 """One pass over the rows of a partition, which is the same in this process and on a cluster."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import count
 from typing import NamedTuple
+
+from threadpoolctl import threadpool_limits
 
 from separatrix import Plan, SeparatrixError, Summary
 from separatrix_service.limits import Limits
@@ -42,25 +46,46 @@ class Scan(NamedTuple):
     provisional: bool
     """The schema and classes come from the first rows only, so later ones may not fit them."""
 
-    def over(self, tables: Iterable[Table], place: int = 0) -> Scanned:
+    def over(
+        self,
+        tables: Iterable[Table],
+        place: int = 0,
+        threads: int = 1,
+        profiles: Sequence[TableProfile] = (),
+    ) -> Scanned:
+        """Batches are summarised in other threads while this one reads on, and merged in order.
+
+        The first few may have their `profiles` already.
+        """
         scanned = Scanned()
-        for index, table in enumerate(tables):
-            profile, summary = TableProfile.of(table, self.columns, self.limits), None
-            misfit = self.schema is None
-            if self.schema and profile.rows and not scanned.misfit:
-                try:
-                    rows = labelled(
-                        table, self.schema, self.columns, self.limits, classes=self.classes
-                    )
-                except SeparatrixError:
-                    if not self.provisional:
-                        raise
-                    misfit = True
-                else:
-                    data = rows.labels and dataset_of(rows, self.schema, self.classes, self.columns)
-                    summary = Summary.of(data, self.plan, (place, index)) if data else None
-            scanned = scanned.merge(Scanned(profile, summary, misfit))
+
+        def of_batch(index: int, table: Table) -> Scanned:
+            (profile,) = profiles[index : index + 1] or [
+                TableProfile.of(table, self.columns, self.limits)
+            ]
+            if self.schema and not scanned.misfit:
+                return self._summarised(table, profile, self.schema, (place, index))
+            return Scanned(profile, None, misfit=True)
+
+        # Between the products of two batches, BLAS's own threads would spin and hinder the reading.
+        with threadpool_limits(1, "blas"), ThreadPoolExecutor(threads) as pool:
+            for own in pool.map(of_batch, count(), tables, buffersize=threads):
+                scanned = scanned.merge(own)
         return scanned
+
+    def _summarised(
+        self, table: Table, profile: TableProfile, schema: Schema, place: tuple[int, int]
+    ) -> Scanned:
+        if not profile.rows:
+            return Scanned(profile)
+        try:
+            rows = labelled(table, schema, self.columns, self.limits, classes=self.classes)
+        except SeparatrixError:
+            if not self.provisional:
+                raise
+            return Scanned(profile, None, misfit=True)
+        data = rows.labels and dataset_of(rows, schema, self.classes, self.columns)
+        return Scanned(profile, Summary.of(data, self.plan, place) if data else None)
 
 
 def scan_partition(partition: Partition, place: int, scan: Scan) -> Scanned:

@@ -42,3 +42,14 @@ def test_it_refuses_as_training_does_once_there_is_a_target(api):
     for route in "tables/preview", "models/m":
         problem = refused(api("POST", f"/v1/{route}?target=label", **body), 422)
         assert problem["detail"] == columns[3]["error"]["message"]
+
+
+def test_without_a_target_it_names_the_option_that_a_layout_needs(api):
+    def warned(text):
+        shown = ok(api("POST", "/v1/tables/preview", **as_csv(text)))
+        return " ".join(warning["message"] for warning in shown["warnings"])
+
+    turned = IRIS.set_axis([f"S{i}" for i in range(150)]).T
+    assert "`orientation`" in warned(turned.to_csv())
+    assert "`header`" in warned(IRIS[1:].to_csv(header=False, index=False))
+    assert warned(IRIS.to_csv(index=False)) == ""

@@ -78,6 +78,18 @@ def roles(frame, **given):
             ("q", DATES.strftime(form).str.upper(), "date")
             for form in ("%d%b%Y", "%d%b%y:10:00:00", "%Y-%m", "%b-%y", "%A, %B %d, %Y")
         ),
+        ("q", 45000.25 + DAYS, "date"),
+        ("q", (1_704_067_200 + 86_400 * DAYS) * 10**9, "date"),
+        ("Entnahmedatum", 23000 + DAYS, "date"),
+        ("collected_on", 19500 + DAYS, "date"),
+        ("q", np.repeat(["15MRZ2024", "2-dic-24", "März 2024", "Q3 2024"], 30), "date"),
+        ("Probennummer", RNG.permutation(9000)[:ROWS], "identifier"),
+        ("患者ID", VISITS**2, "subjects"),
+        ("q", [chr(n - 4) * 3 for n in VISITS], "subjects"),
+        ("comment", with_cells(["-"] * ROWS, {7: "torn", 60: "redone"}), "remark"),
+        ("q", with_cells(LEVELS / 7, {5: -1, 100: -1}), "missing_code"),
+        ("q", with_cells(LEVELS / 7, {5: -32768}), "missing_code"),
+        ("q", with_cells(AGES % 2, dict.fromkeys(range(0, ROWS, 12), 9)), "missing_code"),
         ("patient_id", VISITS, "subjects"),
         ("PatientID", np.tile(np.arange(24), 5), "subjects"),
         ("subject", [f"S{n}" for n in VISITS], "subjects"),
@@ -103,6 +115,12 @@ def roles(frame, **given):
         ("income", np.sort(RNG.integers(20_000, 90_000, ROWS)), "number"),
         ("age", with_cells(AGES, {3: 99, 70: 99}), "number"),
         ("price", with_cells(RNG.integers(50, 1500, ROWS), {3: 999, 70: 999}), "number"),
+        ("price", np.resize([199, 299, 499, 999], ROWS), "number"),
+        ("q", 1e9 + LEVELS / 7, "number"),
+        ("q", AGES % 9 - 1, "number"),
+        ("children", with_cells(AGES % 5, {3: 9}), "number"),
+        ("children", ["0", "1", "2", "3+"] * 30, "category"),
+        ("titre", ["1:10", "1:20", "1:40"] * 40, "category"),
         ("change", with_cells(LEVELS - 200, {3: -99}), "number"),
         ("age", np.repeat(RNG.integers(18, 90, 24), 5), "number"),
         ("dose", np.tile(np.repeat(np.arange(1, 13), 5), 2), "number"),
@@ -185,6 +203,7 @@ def summary_line(label, function="sum", frame=IRIS):
         pd.concat([IRIS, summary_line("Mean", "mean"), summary_line("Std. dev.", "std")]),
         pd.concat([pd.DataFrame([["cm"] * 4 + ["-"]], columns=IRIS.columns), IRIS]),
         pd.concat([IRIS, summary_line("Yhteensä")]),
+        pd.concat([IRIS, summary_line("Keskiarvo", "mean")]),
         pd.concat(
             part
             for _, own in IRIS.groupby("label")

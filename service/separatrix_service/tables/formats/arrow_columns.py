@@ -107,8 +107,10 @@ def _coded(column: pa.ChunkedArray) -> Coded:
         values = [
             _text(cell, types.is_fixed_size_binary(held)) if cell else None for cell in values
         ]
-    distinct = coded_column([*values, None])
     codes = _array(array.indices, len(dictionary))
+    if not declared and types.is_string(held):  # These are distinct already.
+        return Coded(codes, [*values, None] if array.null_count else values)
+    distinct = coded_column([*values, None])
     return Coded(distinct.codes[codes], distinct.values, kind).take(slice(None))
 
 

@@ -18,9 +18,9 @@ def sheets(file: BinaryIO, chosen: str | None) -> Iterator[Any]:
     for about in workbook.sheets_metadata:
         visible = about.visible == python_calamine.SheetVisibleEnum.Visible
         if visible if chosen is None else about.name.strip().casefold() == chosen:
+            yield about.name
             sheet = workbook.get_sheet_by_name(about.name, load_merged_cells=False)
-            rows = sheet.to_python(skip_empty_area=False, preserve_errors=True, empty_as_none=True)
-            yield about.name, rows
+            yield sheet.to_python(skip_empty_area=False, preserve_errors=True, empty_as_none=True)
 
 
 def variables(file: BinaryIO, function: str, encoding: str | None) -> Iterator[Any]:

@@ -21,8 +21,14 @@ from separatrix_service.tables.formats.isolation import isolated
 from separatrix_service.tables.header import MOST_NOTES, folded, header_row
 from separatrix_service.tables.hints import ColumnHints
 from separatrix_service.tables.reading import Partition
-from separatrix_service.tables.source import Source
-from separatrix_service.tables.table import Table, check_shape, empty_table, names_for, table_of
+from separatrix_service.tables.table import (
+    Table,
+    check_shape,
+    check_swelling,
+    empty_table,
+    names_for,
+    table_of,
+)
 
 _DAMAGE = (EOFError, LookupError, OSError, RuntimeError, SyntaxError, ValueError)
 
@@ -38,9 +44,13 @@ def read_workbook(partition: Partition, _cells: int | None) -> Iterator[Table]:
                 f"The workbook has no sheet {listed([chosen])}. "
                 f"Set `sheet` to one of {listed(names)}.",
             )
-        for name, rows in sheets:
+        for name in sheets:
+            uncalculated = _uncalculated(partition, name)  # While the sheet is being read.
+            rows = next(sheets)
             check_shape(len(rows), len(rows[0]) if rows else 0, partition.limits)
-            _mark_uncalculated(partition.source, name, rows)
+            for row, column in uncalculated:
+                if 0 <= row < len(rows) and column < len(rows[row]):
+                    rows[row][column] = UNCALCULATED
             table = _table(rows, hints, partition.options.header is not False)
             if table and hints.expected <= set(map(folded, table.names)):
                 best = table
@@ -52,20 +62,22 @@ def read_workbook(partition: Partition, _cells: int | None) -> Iterator[Table]:
     yield best
 
 
-def _mark_uncalculated(source: Source, name: str, sheet: list[list[Any]]) -> None:
+def _uncalculated(partition: Partition, sheet: str) -> list[tuple[int, int]]:
+    source = partition.source
     with source.open() as file:
         try:
             if file.read(2) != b"PK":
-                return
+                return []
             archive = zipfile.ZipFile(file)
-            cells = (
-                uncalculated_cells(archive, name) if "xl/workbook.xml" in archive.NameToInfo else []
-            )
+            if "xl/workbook.xml" not in archive.NameToInfo:
+                return []
+            inflated = sum(part.file_size for part in archive.filelist)
+            check_swelling(inflated, source.size, partition.limits)
+            return uncalculated_cells(archive, sheet)
+        except SeparatrixError:
+            raise
         except (*_DAMAGE, zipfile.BadZipFile, zlib.error) as error:
             raise source.unreadable("xlsx", error) from None
-    for row, column in cells:
-        if 0 <= row < len(sheet) and column < len(sheet[row]):
-            sheet[row][column] = UNCALCULATED
 
 
 def _table(sheet: list[list[Any]], hints: ColumnHints, has_header: bool) -> Table | None:

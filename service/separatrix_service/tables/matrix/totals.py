@@ -14,11 +14,11 @@ _SUMS = (
 )
 _OTHERS = (
     r"average|avg|median|min(imum)?|max(imum)?|count|overall|all|s\.?d|sem|variance"
-    r"|(std?|standard)[. ]*(dev(iation)?)?|mittelwert|moyenne|promedio|média"
+    r"|(std?|standard)[. ]*(dev(iation)?)?|mittelwert|moyenne|promedio|média|durchschnitt"
 )
 _REPEATABLE = re.compile(rf"({_SUMS})\W*", re.IGNORECASE)
 _SUMMARY = re.compile(
-    rf"({_SUMS}|{_OTHERS})\W*(\(.*\))?|.+ (sub)?total|(sub)?total .+", re.IGNORECASE
+    rf"({_SUMS}|{_OTHERS})\W*(\(.*\)|± ?s.{1, 2})?|.+ (sub)?total|(sub)?total .+", re.IGNORECASE
 )
 
 
@@ -65,5 +65,11 @@ def _begins_as_summary(table: Table, row: int) -> bool:
 
 @np.errstate(all="ignore")
 def _sums_up(table: Table, row: int) -> bool:
-    own, above = table.numbers[row], np.nansum(table.numbers[:row], axis=0)
-    return row > 5 and np.sum((own != 0) & np.isclose(own, above, 1e-3, 0)) > max(1, len(own) / 2)
+    """Whether most of its numbers are the sums, or else the means, of those above."""
+    own, above = table.numbers[row], table.numbers[:row]
+    sums = np.nansum(above, axis=0)
+    means = sums / (above == above).sum(axis=0)
+    # A mean may have been rounded, but lies far nearer than any row does by chance.
+    is_mean = abs(own - means) < 0.02 * np.fmax.reduce(abs(above - means), axis=0, initial=0)
+    fits = max(np.sum((own != 0) & np.isclose(own, sums, 1e-3, 0)), is_mean.sum() - 1)
+    return row > 5 and fits > max(1, len(own) / 2)

@@ -1,7 +1,7 @@
 """Columns of number lists, such as embeddings, as one column for each element."""
 
-import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -9,9 +9,7 @@ import numpy as np
 from separatrix_service.limits import Limits
 from separatrix_service.tables.header import Header, folded
 from separatrix_service.tables.options import ColumnOptions
-from separatrix_service.tables.table import Coded, Lists, Table, check_shape
-
-_BRACKETED = re.compile(r"\s*\[([^\[\]]*)\]\s*")
+from separatrix_service.tables.table import Coded, Floats, Lists, Table, check_shape
 
 
 def element_names(name: str, length: int) -> list[str]:
@@ -31,6 +29,7 @@ def usual_lengths(table: Table, options: ColumnOptions) -> dict[str, int]:
     for position, column in table.coded.items():
         name = table.names[position]
         if name and folded(name) not in taken and (lists := _lists(table, column)):
+            table.coded[position] = replace(column, lists=lists)  # Text is parsed only once.
             lengths, counts = np.unique(lists.lengths[lists.lengths != -1], return_counts=True)
             if len(counts) and (usual := int(lengths[counts.argmax()])) > 0:
                 share = counts.max() / counts.sum()
@@ -90,14 +89,17 @@ def _lists(table: Table, column: Coded, surely: bool = False) -> Lists | None:
     """As the format holds them, or as a text file writes them: [0.1, 0.2] or [0.1 0.2]."""
     if column.lists:
         return column.lists
-    if not surely and not any(_BRACKETED.fullmatch(str(cell)) for cell in column.values[:5]):
+    if not surely and not any(str(cell).lstrip().startswith("[") for cell in column.values[:5]):
         return None
-    cells: list[list[float] | None] = []
-    for cell in column.values:
-        found = _BRACKETED.fullmatch(text := table.notation.name(cell) or "")
-        try:
-            numbers = list(map(float, found[1].replace(",", " ").split())) if found else []
-        except ValueError:
-            numbers = []
-        cells.append(numbers if text else None)
-    return Lists.of(cells).take(column.codes)
+    cells = [_parsed(text) if (text := table.notation.name(c)) else None for c in column.values]
+    lengths = np.array([-1 if cell is None else len(cell) for cell in cells], np.intp)
+    values = np.concatenate([[], *(cell for cell in cells if cell is not None)])
+    return Lists.end_to_end(values, lengths).take(column.codes)
+
+
+def _parsed(text: str) -> Floats:
+    """Empty if it is no list of numbers."""
+    with suppress(ValueError):
+        if text[0] + text[-1] == "[]":
+            return np.array(text[1:-1].replace(",", " ").split(), np.float64)
+    return np.empty(0)

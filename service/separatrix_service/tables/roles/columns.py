@@ -13,8 +13,8 @@ from separatrix_service.tables.cells import looks_numeric, parse_number
 from separatrix_service.tables.matrix.labels import spellings
 from separatrix_service.tables.matrix.schema import BOOLEAN
 from separatrix_service.tables.options import LabelCase
-from separatrix_service.tables.roles.evidence import FEW_COLUMNS, NEAR, Evidence
 from separatrix_service.tables.roles.dates import fits_a_clock
+from separatrix_service.tables.roles.evidence import FEW_COLUMNS, NEAR, Evidence
 from separatrix_service.tables.roles.missing_codes import missing_codes
 from separatrix_service.tables.roles.names import OF_ROWS, OF_SUBJECTS, Suggests, suggested_by
 from separatrix_service.tables.table import EXACT_INTEGERS
@@ -76,7 +76,9 @@ class Column:
         if count["numbers"] < _FEW or 0 < distinct < 3 or self.columns > FEW_COLUMNS:
             return False
         like_prices = self.is_whole and low < 1e6 and not any(v % 10 for v in self.seen.lowest)
-        return count["calendar"] == count["numbers"] or (fits_a_clock(low, high) and not like_prices)
+        return count["calendar"] == count["numbers"] or (
+            fits_a_clock(low, high) and not like_prices
+        )
 
     @property
     def is_distinct(self) -> bool:

@@ -50,7 +50,11 @@ def is_date(text: str) -> bool:
 
 
 def fits_a_clock(low: float, high: float) -> bool:
-    return any(first <= low <= high <= min(last, low + span) for first, last, span in _CLOCKS)
+    """Whether the numbers lie in those years, and span between some hours and a study."""
+    return any(
+        first <= low and high <= last and longest / 5000 <= high - low <= longest
+        for first, last, longest in _CLOCKS
+    )
 
 
 def are_calendar_dates(values: Floats) -> NDArray[np.bool_]:

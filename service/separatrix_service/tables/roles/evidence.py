@@ -3,6 +3,7 @@
 import heapq
 import math
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -13,7 +14,7 @@ from separatrix import SeparatrixError
 from separatrix_service.tables.cells import is_censored, looks_numeric, tidy
 from separatrix_service.tables.roles.dates import are_calendar_dates, is_date
 from separatrix_service.tables.roles.missing_codes import CODES, without_codes
-from separatrix_service.tables.roles.names import OF_ROWS, suggested_by
+from separatrix_service.tables.roles.names import suggested_by
 from separatrix_service.tables.table import Coded, Floats, Integers, Kind, Table
 
 type Range = tuple[float, float]
@@ -76,9 +77,11 @@ class Evidence:
         # A glance tells free text, whose every cell would otherwise be parsed.
         glance = Coded(np.arange(most := most_levels + _LOWEST), column.values[:most])
         seen = cls._of_values(table, glance, most_levels) if len(column.values) > 2 * most else None
-        if seen and seen.levels is None and not seen.count["numbers"]:
+        if seen and seen.levels is None and seen.count["numbers"] < seen.count["words"]:
             scaled = {key: count * len(table) // most for key, count in seen.count.items()}
             seen = replace(seen, count=Counter(scaled))
+            if 2 * scaled["dates"] > len(table):
+                return seen
         else:
             numbers = notation.numbers(column.values)
             seen = cls._of_values(table, column, most_levels, numbers)
@@ -120,12 +123,15 @@ class Evidence:
     def _with_repeats(self, table: Table, position: int, classes: Integers) -> Self:
         """Of text that might name subjects."""
         column = table.column(position)
+        sizes = np.bincount(column.codes, minlength=len(column.values))
+        if sizes.max(initial=0) == 1:  # Nothing repeats, so a few stand for all.
+            column = Coded(np.arange(len(some := _least(column.values))), some)
+            sizes, classes = np.ones(len(some), np.intp), classes[: len(some)]
         names = list(map(table.notation.name, column.values))
-        present = np.array([name is not None for name in names])[column.codes]
-        sizes = np.bincount(column.codes).tolist()
-        named = ((name, size) for name, size in zip(names, sizes, strict=True) if name)
+        present = np.array([name is not None for name in names], bool)[column.codes]
         count = self.count + Counter(_repeats(column.codes[present], classes[present]))
-        return replace(self, count=count, lowest=Counter(dict(heapq.nsmallest(_LOWEST, named))))
+        size_of = dict(zip(names, sizes.tolist(), strict=True))
+        return replace(self, count=count, lowest=Counter({n: size_of[n] for n in _least(names)}))
 
     def merge(self, other: Self, most_levels: int) -> Self:
         levels = None if self.levels is None or other.levels is None else self.levels + other.levels
@@ -145,6 +151,10 @@ class Evidence:
         )
 
 
+def _least(cells: Sequence[Any]) -> list[Any]:
+    return heapq.nsmallest(_LOWEST, filter(None, cells), key=str)
+
+
 def joined(first: Range, second: Range) -> Range:
     return min(first[0], second[0]), max(first[1], second[1])
 
@@ -152,23 +162,25 @@ def joined(first: Range, second: Range) -> Range:
 def stands_out(x: Floats, names: list[str], low: Floats, high: Floats) -> NDArray[np.bool_]:
     """Which columns of numbers a rule might take for something else. The rest cost nothing more."""
     found = np.isin([low, high], list(CODES)).any(axis=0)
-    # Fractions matter only in dates, which a table of many columns holds under a telling name.
-    few = len(names) <= FEW_COLUMNS
-    large = (low > 5000) & (high < np.inf)
-    whole = np.flatnonzero(few | large | ~(x[:8] != x[:8].round()).any(0, where=x[:8] == x[:8]))
-    top = x[:1000, whole]
+    whole = np.flatnonzero(~_has_fractions(x[:8]))
+    whole = whole[~_has_fractions(x[:1000, whole])]
+    top, is_few = x[:1000, whole], len(names) <= FEW_COLUMNS
     with np.errstate(invalid="ignore", over="ignore"):
-        steps, spread = np.diff(top, axis=0), (high - low)[whole]
+        steps, spread = np.diff(top, axis=0), high - low
         rises, falls = (steps > 0).sum(axis=0), (steps < 0).sum(axis=0)
         ordered = 3 * np.minimum(rises, falls) < np.maximum(rises, falls)
         # Among thousands of counts many are distinct by chance, but few are crowded too.
-        crowded = (len(whole) < FEW_COLUMNS) | (spread < 20 * len(x))
+        crowded = is_few | (spread[whole] < 20 * len(x))
         distinct = crowded & (np.diff(np.sort(top, axis=0), axis=0) != 0).all(axis=0)
-        narrow = few & large[whole] & (spread < 0.25 * low[whole])
-    named = [suggested_by(names[at]) is not None for at in whole.tolist()]
-    fractions = (top != top.round()).any(axis=0, where=top == top)
-    found[whole] |= np.array(named, bool) | narrow | (~fractions & (ordered | distinct))
-    return found
+        narrow = (low > 1900) & (spread < 0.25 * low)  # As dates are.
+    found[whole] |= ordered | distinct
+    named = np.union1d(whole, np.flatnonzero((low > 5000) | narrow))
+    found[named] |= np.array([suggested_by(names[at]) is not None for at in named.tolist()], bool)
+    return found | (is_few & narrow)
+
+
+def _has_fractions(x: Floats) -> NDArray[np.bool_]:
+    return (x != x.round()).any(axis=0, where=x == x)
 
 
 @np.errstate(over="ignore")

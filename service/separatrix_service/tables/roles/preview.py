@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from separatrix import label_text
+from separatrix import SeparatrixError, label_text
 from separatrix.results import Message
 from separatrix_service.limits import Limits
 from separatrix_service.tables.header import Header, folded, is_unnamed
@@ -14,7 +14,13 @@ from separatrix_service.tables.matrix.vectors import spread
 from separatrix_service.tables.options import ColumnOptions
 from separatrix_service.tables.roles.profile import TableProfile
 from separatrix_service.tables.roles.rules import Role, Verdict
-from separatrix_service.tables.table import Coded, Table, check_shape, empty_table
+from separatrix_service.tables.table import (
+    Coded,
+    Table,
+    check_shape,
+    empty_table,
+    samples_in_columns,
+)
 
 _SHOWN_ROWS = 1_000
 
@@ -57,6 +63,8 @@ def preview(tables: Iterable[Table], options: ColumnOptions, limits: Limits) -> 
     warnings = [Message(code=code, message=text) for code, text in profile.notices(verdicts)]
     if labelled:
         _ = profile.schema(), profile.classes
+    elif doubt := _is_transposed(top) or profile.lacks_header():
+        warnings.insert(0, Message(code=doubt.code, message=doubt.message))
     known = {name: verdict for name, (_, verdict) in verdicts.items()}
     known = dict.fromkeys(profile.columns, Verdict("number", "number")) | known
     roles: dict[Role, str | None] = {
@@ -73,6 +81,18 @@ def preview(tables: Iterable[Table], options: ColumnOptions, limits: Limits) -> 
         for at, name in enumerate(top.names)
     ]
     return Preview(profile.rows + profile.unlabelled, warnings, columns)
+
+
+def _is_transposed(top: Table) -> SeparatrixError | None:
+    """Names down the first column, and beside them one same row of labels among numbers."""
+    if len(top.coded) < len(top.names) or len(top.names) < 4 or len(top) < 3:
+        return None
+    names, *samples = (top.coded[at] for at in range(min(10, len(top.names))))
+    rows = [c.rows_of([n is None for n in top.notation.numbers(c.values)]) for c in samples]
+    if len(names.values) < len(top) or not 0 < 2 * len(rows[0]) < len(top):
+        return None
+    name = label_text(names.values[names.codes[rows[0][0]]])
+    return samples_in_columns(name) if all(rows[0][0] in own for own in rows) else None
 
 
 def _unused(name: str, options: ColumnOptions) -> Verdict:

@@ -175,12 +175,11 @@ class TableProfile:
             if (size := self.missing_labels[mark]) >= max(5, self.rows / max(10, 2 * count)):
                 raise doubtful_na(self.target or "labels", mark, size, "class")
 
-    def _check_header(self) -> None:
+    def lacks_header(self) -> SeparatrixError | None:
         """A first row of data shows itself by names that would pass for values of their columns."""
-        if self.options.header is not None or self.target not in self.label_counts:
-            return
-        if {*self.columns, self.target} == set(map(str, range(len(self.columns) + 1))):
-            return  # As pandas numbers columns.
+        names = [*self.columns, *filter(None, [self.target])]
+        if self.options.header is not None or {*names} == set(map(str, range(len(names)))):
+            return None  # The latter is how pandas numbers columns.
         alike = 0
         for name in self.columns:
             (low, high), levels = self._seen(name).range, self._seen(name).levels
@@ -188,13 +187,13 @@ class TableProfile:
                 alike += 2 * low - high <= found[0] <= 2 * high - low
             else:
                 alike += (levels or Counter())[name] > 1
-        if 2 * alike >= len(self.columns) > 0:
-            raise SeparatrixError(
-                "no_header",
-                f"The first row, {listed([*self.columns, self.target], 5)}, looks like data rather "
-                "than names. Set `header` to false, and the columns are x1, x2 and so on; or to "
-                "true if these are their names.",
-            )
+        if not 2 * alike >= len(self.columns) > 0:
+            return None
+        return SeparatrixError(
+            "no_header",
+            f"The first row, {listed(names, 5)}, looks like data rather than names. Set `header` "
+            "to false, and the columns are x1, x2 and so on; or to true if these are their names.",
+        )
 
     def verdicts(self) -> dict[str, tuple[Column, Verdict]]:
         """On each column that is not plain numbers."""
@@ -226,7 +225,8 @@ class TableProfile:
         """The columns to train on, and warnings of what was left out."""
         if not self.rows:
             self._check_labels(complete=True)
-        self._check_header()
+        if self.target in self.label_counts and (refusal := self.lacks_header()):
+            raise refusal
         verdicts = self.verdicts()
         levels, groups, unused = {}, None, set()
         for name, (column, verdict) in verdicts.items():

@@ -28,9 +28,11 @@ class Span(NamedTuple):
     rows: int
     seconds: float
 
-    def sample_size(self, width: int) -> int:
-        """The most rows that are summed at a time, which bounds the work under any load."""
-        return min(self.rows, max(30, _CELLS_AT_ONCE // width))
+
+def affordable_rows(version: Version) -> int:
+    """As many as are summed in a few milliseconds, which is how long the event loop can wait."""
+    model = version.model
+    return max(30, _CELLS_AT_ONCE // (len(model.features) + 5 * len(model.classes)))
 
 
 def thinned(batch: Batch, size: int) -> Batch:

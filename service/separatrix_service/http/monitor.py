@@ -2,6 +2,7 @@
 
 import asyncio
 import heapq
+import math
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -16,6 +17,7 @@ from separatrix_service.monitoring import (
     Monitored,
     Span,
     Window,
+    affordable_rows,
     monitored,
     prominence,
     thinned,
@@ -26,8 +28,9 @@ from separatrix_service.store import ModelCache
 from separatrix_service.versions import Version
 
 WAIT_SECONDS = 0.25
-MANY_REQUESTS = 256
-LARGEST_CELLS = 2**22
+SHARE, BURST_SECONDS = 0.015, 0.05
+"""Summing may take this share of the time, after such a burst. Meanwhile only new rows wait."""
+MANY_REQUESTS, MANY_VERSIONS = 256, 8
 MOST_BYTES = 2**22
 """Of one worker's sums. Past this, the versions that were scored longest ago are forgotten."""
 IDLE_SECONDS = 300
@@ -51,7 +54,6 @@ GAUGES = frozendict(
 @dataclass(slots=True)
 class _Waiting:
     since: float
-    timer: asyncio.TimerHandle
     enough: int
     rows: int = 0
     batches: list[Batch] = field(default_factory=list)
@@ -73,6 +75,8 @@ class Monitor:
         self._waiting: dict[Version, _Waiting] = {}
         self._windows: dict[str, Window] = {}  # The one scored longest ago comes first.
         self._bytes = 0
+        self._rested_at = -math.inf
+        self._timer: asyncio.TimerHandle | None = None
         self._gauged: dict[tuple[Any, ...], Monitored] = {}
 
     @staticmethod
@@ -82,27 +86,47 @@ class Monitor:
             batch: Batch = len(x), x, answer.decided, None, None
         else:
             batch = len(x), x, answer.decided, answer.log_likelihood, answer.priors
-        if x.size > LARGEST_CELLS:  # Too large to hold on to.
-            return thinned(batch, max(30, min(20_000, LARGEST_CELLS // 4 // x.shape[1])))
+        if len(x) > 30 and len(x) > 2 * (size := min(10_000, affordable_rows(scored.version))):
+            return thinned(batch, size)  # The whole is too large to hold on to.
         return batch
 
     def record(self, version: Version, digest: Batch) -> None:
         if (waiting := self._waiting.get(version)) is None:
             if not self._span.rows:
                 return
-            timer = asyncio.get_running_loop().call_later(WAIT_SECONDS, self._sum_up, version)
-            enough = self._span.sample_size(len(version.model.features + version.model.classes))
-            waiting = self._waiting[version] = _Waiting(time.time(), timer, enough)
+            if len(self._waiting) == MANY_VERSIONS:
+                self._sum_up(next(iter(self._waiting)))
+            enough = min(self._span.rows, affordable_rows(version))
+            waiting = self._waiting[version] = _Waiting(time.time(), enough)
+            self._timer = self._timer or self._call_later()
         waiting.batches.append(digest)
         waiting.rows += digest[0]
         if waiting.rows > 2 * waiting.enough:
             waiting.shed()
-        elif waiting.rows == MANY_REQUESTS == len(waiting.batches):
-            self._sum_up(version)  # Thousands of single rows at once would stall other requests.
+        elif (count := len(waiting.batches)) >= MANY_REQUESTS and waiting.rows < 16 * count:
+            self._sum_up(version)  # Thousands of tiny requests at once would stall the others.
+
+    def flush(self, version: Version) -> None:
+        if version in self._waiting:
+            self._sum_up(version)
+
+    def _call_later(self) -> asyncio.TimerHandle:
+        def tick() -> None:
+            self._timer = None
+            self._catch_up()
+            self._timer = self._call_later() if self._waiting else None
+
+        return asyncio.get_running_loop().call_later(WAIT_SECONDS, tick)
+
+    def _catch_up(self) -> None:
+        while self._waiting and (now := time.monotonic()) > self._rested_at:
+            start = time.thread_time()
+            self._sum_up(next(iter(self._waiting)))
+            earliest = max(self._rested_at, now - BURST_SECONDS / SHARE)
+            self._rested_at = earliest + (time.thread_time() - start) / SHARE
 
     def _sum_up(self, version: Version) -> None:
         waiting = self._waiting.pop(version)
-        waiting.timer.cancel()
         if waiting.rows > waiting.enough:
             waiting.shed()
             waiting.batches = [thinned(batch, waiting.enough) for batch in waiting.batches]
@@ -115,8 +139,7 @@ class Monitor:
             self._bytes -= self._windows.pop(next(iter(self._windows))).size
 
     def state(self) -> Any:
-        for version in list(self._waiting):
-            self._sum_up(version)
+        self._catch_up()
         return {ref: window.state() for ref, window in self._windows.items()}
 
     def reading(self, version: Version, states: Sequence[Any]) -> Monitored:

@@ -17,5 +17,6 @@ routes = Routes("Evidence", refusals=(404, 409))
 async def read_monitor(version: VersionDep, request: Request) -> Response:
     """Prevalence and drift in the rows that this server scored recently."""
     shared = request.app.state.shared
+    (monitor := shared.observers["monitor"]).flush(version)
     states = (await shared.states())["monitor"]
-    return json_response(await to_thread(shared.observers["monitor"].reading, version, states))
+    return json_response(await to_thread(monitor.reading, version, states))

@@ -89,6 +89,17 @@ def test_the_window_slides(tmp_path):
         assert (found["rows"], found["sampled_rows"], codes(found)) == (3_000, None, warned)
 
 
+def test_gauges_wait_while_summing_has_had_its_share_but_a_reader_does_not(tmp_path, monkeypatch):
+    monkeypatch.setattr(monitor, "SHARE", 1e-9)
+    monkeypatch.setattr(monitor, "BURST_SECONDS", 0)
+    send = served(tmp_path, monitor_rows=3_000)
+    for x in CALM, CALM, CALM, OUTBREAK:
+        score(send, x)
+        assert gauges(send)["warning", "1", "prevalence_differs"] == 0
+    found = read(send)
+    assert (found["rows"], codes(found)) == (3_000, {"prevalence_differs"})
+
+
 def test_a_batch_beyond_the_window_is_sampled_throughout(tmp_path):
     send = served(tmp_path, monitor_rows=1_000)
     score(send, PEOPLE.rows(np.random.default_rng(1), np.arange(4_000) < 1_000))

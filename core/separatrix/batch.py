@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from separatrix.answer import Answer
-from separatrix.data.arrays import Ints, Mask, RowNumbers, Rows, dense
+from separatrix.data.arrays import Floats, Ints, Mask, RowNumbers, Rows, dense
 from separatrix.decision.prevalence import (
     Prevalence,
     atypical_rows,
@@ -17,12 +17,14 @@ from separatrix.decision.prevalence import (
 from separatrix.decision.rule import Rule
 from separatrix.decision.shift import shifted_features
 from separatrix.errors import Notice, listed
+from separatrix.tuning.calibration import HeldOut
 from separatrix.validation.metrics import confusion_of, decisions
 
 if TYPE_CHECKING:
     from separatrix.model import Model
 
 DRIFT_ROWS = 2_000
+OVERCONFIDENT = 1.08
 
 
 def prevalence_of(model: Model, rows: Rows, row_numbers: RowNumbers) -> Prevalence:
@@ -39,8 +41,7 @@ def prevalence_of(model: Model, rows: Rows, row_numbers: RowNumbers) -> Prevalen
         )
         warnings = [Notice("shifted", message)]
     informative = answer.decided >= 0
-    counts = (model.inputs or model.moments).counts
-    estimate = estimate_prevalence(answer.log_likelihood[informative].T, counts)
+    estimate = _estimate(model, answer.log_likelihood[informative].T)
     if model.held_out_distances is not None or model.pipeline.geometry.covariances.has_plain_form:
         some = Answer(model, rows[:: 1 + rows.shape[0] // DRIFT_ROWS], neutral, None)
         warnings += atypical_rows(some.typicality.T)
@@ -52,6 +53,21 @@ def prevalence_of(model: Model, rows: Rows, row_numbers: RowNumbers) -> Prevalen
             estimate.shares, answer.decided[informative], confusion, sizes
         )
     return replace(estimate, warnings=warnings, shifted=tuple(model.features[j] for j in shifted))
+
+
+def _estimate(model: Model, log_likelihoods: Floats) -> Prevalence:
+    """Overfitted likelihoods inflate a rare class, so the interval also covers tempered ones."""
+    counts = (model.inputs or model.moments).counts
+    estimate = estimate_prevalence(log_likelihoods, counts)
+    if model.validation is None:
+        return estimate
+    held = model.validation.held_out
+    judged = HeldOut.of(held.log_likelihoods[None], held.codes, held.weights, model.rule.shares)
+    if (temperature := judged.temperatures()[0]) < OVERCONFIDENT:
+        return estimate
+    tempered = estimate_prevalence(log_likelihoods / temperature, counts)
+    limits = np.sort(np.hstack([estimate.interval, tempered.interval]))
+    return replace(estimate, interval=limits[:, [0, -1]])
 
 
 def _shifted(model: Model, rows: Rows, is_far: Mask) -> Ints:

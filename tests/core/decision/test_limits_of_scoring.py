@@ -91,6 +91,15 @@ def test_prevalence_survives_a_feature_that_moved(seed):
     assert_allclose(model.predict(batch, priors="estimate").priors, found.shares)
 
 
+def test_the_interval_of_prevalence_allows_for_an_overfitted_model():
+    covered = []
+    for rng in map(np.random.default_rng, range(100)):
+        model = fit(*clinic(rng, 100, 0.5), method="lda")
+        low, high = model.prevalence(clinic(rng, 2000, 0.03)[0]).interval[0]
+        covered.append(low <= 0.03 <= high)
+    assert np.mean(covered) >= 0.88
+
+
 def test_a_batch_that_fits_no_mixture_is_refused():
     rng = np.random.default_rng(0)
     model, batch = fit(*clinic(rng, 1000, 0.5)), clinic(rng, 2000, 0.01)[0]

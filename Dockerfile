@@ -19,7 +19,7 @@ RUN uv sync --frozen --no-dev --no-install-project ${EXTRA:+"--extra=$EXTRA"} \
 COPY README.md LICENSE ./
 COPY core core
 COPY service service
-RUN uv sync --frozen --no-dev --no-editable --compile-bytecode ${EXTRA:+"--extra=$EXTRA"}
+RUN uv sync --frozen --no-dev --no-editable ${EXTRA:+"--extra=$EXTRA"}
 
 FROM python:3.15-slim-trixie
 RUN useradd --uid 10001 --no-log-init --no-create-home --home-dir /tmp separatrix \

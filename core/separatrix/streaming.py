@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from separatrix.data.accumulate import moments_by_part
-from separatrix.data.arrays import Rows
+from separatrix.data.arrays import Rows, dense
 from separatrix.data.copies import fingerprints
 from separatrix.data.dataset import Dataset, WeightSums, reweighted
 from separatrix.data.folds import Deal, Folds
@@ -123,11 +123,18 @@ def _telling_columns(x: Rows) -> Rows | None:
 
     None if rows repeat by chance, as those of a few yes/no columns do, and must be dealt by chance.
     """
-    for columns, least in (x[:, :3], 0.9), (x, 0.1):
-        some = fingerprints(columns[:: 1 + x.shape[0] // 1000])
-        if len(np.unique(some)) >= least * len(some):
-            return columns
-    return None
+    some = dense(x[:: 1 + x.shape[0] // 1000])
+    if _distinct(some[:, :3]) >= 0.9 * len(some):
+        return x[:, :3]
+    if (patterns := _distinct(some)) >= 0.1 * len(some):
+        return x
+    # A few rows, each copied many times, differ in every measurement.
+    values = 1 + np.count_nonzero(np.diff(np.sort(some, axis=0), axis=0), axis=0)
+    return x if np.count_nonzero(values >= max(3, 0.8 * patterns)) > 2 else None
+
+
+def _distinct(rows: Rows) -> int:
+    return len(np.unique(fingerprints(rows)))
 
 
 def _scaled(moments: Moments, scale: float) -> Moments:

@@ -77,6 +77,22 @@ def test_repeated_subjects_validate_near_chance_on_noise():
     assert 0.35 < np.mean(accuracies) < 0.6
 
 
+@pytest.mark.parametrize("times", [3, 12])
+def test_copies_validate_near_chance_on_noise_however_they_arrive(fit, times):
+    rng, accuracies = np.random.default_rng(0), []
+    for _ in range(5):
+        frame = pd.DataFrame(rng.normal(size=(40, 25)).round(2)).add_prefix("m")
+        frame = frame.assign(label=["a", "b"] * 20).loc[np.tile(range(40), times)]
+        accuracies.append(fit(frame).card()["validation"]["accuracy"])
+    assert 0.35 < np.mean(accuracies) < 0.62
+
+
+def test_relative_weights_count_as_their_effective_rows(fit):
+    weights = np.random.default_rng(0).uniform(500, 3000, 150)
+    counts = fit(IRIS.assign(w=weights), weights="w").card()["class_counts"]
+    assert_allclose(sum(counts.values()), weights.sum() ** 2 / (weights**2).sum())
+
+
 def slowly(partition, place, scan):
     time.sleep(0.15)
     return summaries.scan_partition(partition, place, scan)

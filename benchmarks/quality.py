@@ -1,49 +1,46 @@
-"""Held-out log loss with no options, beside scikit-learn's default LDA, on its bundled data."""
+"""`auto` beside five tuned or calibrated classifiers of scikit-learn: log loss, then cost."""
 
+import json
+import pickle
+import warnings
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from sklearn import datasets
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-from sklearn.metrics import log_loss
-from sklearn.model_selection import StratifiedShuffleSplit
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.linear_model import LogisticRegressionCV
+from sklearn.model_selection import GridSearchCV, StratifiedKFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
 
-from benchmarks.measure import header, row
-from separatrix import fit
-
-SPLITS = 20
-
-
-def tasks() -> Iterator[tuple[str, Any, Any, int]]:
-    """Real sets, and how many rows to train on: from many for each feature to fewer than one."""
-    for name, sizes in (
-        ("iris", [120]),
-        ("wine", [140, 24]),
-        ("breast_cancer", [450, 60, 24]),
-        ("digits", [1400, 150, 50]),
-    ):
-        x, labels = getattr(datasets, f"load_{name}")(return_X_y=True)
-        for size in sizes:
-            yield name, x, labels, size
-    x, progress = datasets.load_diabetes(return_X_y=True)
-    yield "diabetes, above the median", x, progress > np.median(progress), 350
+PEERS = ("LDA", "Logistic", "SVC", "Forest", "Boosting")
 
 
-def main() -> None:
-    header("Data", "Trained on", "Separatrix", "scikit-learn", "Ratio")
-    ratios = []
-    for name, x, labels, size in tasks():
-        losses = []
-        for train, test in StratifiedShuffleSplit(SPLITS, train_size=size, random_state=0).split(
-            x, labels
-        ):
-            ours = fit(x[train], labels[train]).predict(x[test]).posterior
-            theirs = (
-                LinearDiscriminantAnalysis().fit(x[train], labels[train]).predict_proba(x[test])
-            )
-            losses.append([log_loss(labels[test], posterior) for posterior in (ours, theirs)])
-        ours, theirs = np.mean(losses, axis=0)
-        ratios.append(ours / theirs)
-        row(name, f"{size:,} x {x.shape[1]}", f"{ours:.3f}", f"{theirs:.3f}", f"{ratios[-1]:.2f}")
-    row("Geometric mean", "", "", "", f"{np.exp(np.log(ratios).mean()):.2f}")
+def peer(name: str, x: Any, labels: Any) -> Any:
+    """Fitted. The last three are calibrated out of fold, by a temperature."""
+    folds = StratifiedKFold(3, shuffle=True, random_state=0)
+
+    def calibrated(model: Any) -> Any:
+        return CalibratedClassifierCV(model, method="temperature", cv=folds, ensemble=False)
+
+    match name:
+        case "LDA":
+            model = LinearDiscriminantAnalysis()
+        case "Logistic":
+            tuned = LogisticRegressionCV(cv=folds, scoring="neg_log_loss")
+            model = make_pipeline(StandardScaler(), tuned)
+        case "SVC":
+            grid = {"C": [0.3, 3, 30], "gamma": np.array([0.1, 0.5, 2.5]) / x.shape[1]}
+            search = GridSearchCV(SVC(), grid, cv=folds, refit=False)
+            best = search.fit(StandardScaler().fit_transform(x), labels).best_params_
+            model = make_pipeline(StandardScaler(), calibrated(SVC(**best)))
+        case "Forest":
+            model = calibrated(RandomForestClassifier(300, random_state=0))
+        case _:
+            model = calibrated(HistGradientBoostingClassifier(random_state=0))
+    with warnings.catch_warnings(action="ignore"):
+        return model.fit(x, labels)

@@ -1,5 +1,6 @@
 """The one fit, which serves training and every validation fold alike."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,11 +9,12 @@ from separatrix.data.arrays import Floats, Ints
 from separatrix.data.dataset import Dataset
 from separatrix.data.folds import Folds
 from separatrix.data.sample import Sample
+from separatrix.errors import Notice
 from separatrix.methods.pool.choice import choose_pool
-from separatrix.methods.pool.members import can_pool, candidates
+from separatrix.methods.pool.members import can_pool
 from separatrix.pipeline import Pipeline
 from separatrix.plan import Plan
-from separatrix.protocols import Prepared, Recipe
+from separatrix.protocols import Prepared
 from separatrix.recipe import extended, prepare
 from separatrix.tuning.choice import Choice, choose
 
@@ -23,6 +25,9 @@ class Fitted(NamedTuple):
     choice: Choice
     present: Ints
     """The codes of the classes that had rows; the pipeline knows only these."""
+
+    def notices(self, classes: Sequence[str]) -> list[Notice]:
+        return [*self.prepared.notices, *self.pipeline.notices(classes), *self.choice.notices]
 
     def log_likelihoods(self, data: Dataset) -> Floats:
         """(K, n) over all of the data's classes; one that had no rows is ruled out."""
@@ -57,6 +62,5 @@ def _choose(sample: Sample, shared: Prepared, plan: Plan) -> Choice:
         return choose(sample, recipes, calibration)
     # Steps are tuned under the Gaussian models alone, which cost far less than a pool.
     steps = (choose(sample, recipes, calibration).recipe if plan.tunes_steps else recipes[0]).steps
-    methods = candidates(options, extended(shared, steps[len(plan.shared_steps) :]).sample)
-    pooled = choose_pool(Folds.of(sample), steps, methods, options)
-    return pooled or Choice(Recipe(steps, min(methods, key=lambda method: method.risk)))
+    prepared = extended(shared, steps[len(plan.shared_steps) :]).sample
+    return choose_pool(Folds.of(sample), steps, prepared, options)

@@ -156,7 +156,7 @@ class Model:
         pipeline, validation = self.pipeline, self.validation.summary if self.validation else None
         card = {
             "method": self.method,
-            "summary": in_words(self.members, validation),
+            "summary": in_words(self.members, self.options, validation),
             "members": self.members,
             "holds_rows": self.holds_rows,
             "classes": self.classes,

@@ -82,7 +82,7 @@ class Pipeline:
     @property
     def work_per_row(self) -> int:
         """Roughly the multiplications that scoring one row costs."""
-        return self._width * max(len(self.features), len(self.head_features))
+        return max(self._width * max(len(self.features), len(self.head_features)), self.head.work)
 
     @property
     def _width(self) -> int:

@@ -124,6 +124,11 @@ class Head(Part, Protocol):
     def log_likelihoods(self, x: Rows) -> Floats:
         """(K, n) of complete rows, up to a constant for each row. It knows nothing of priors."""
 
+    @property
+    def work(self) -> int:
+        """Multiplications for one row, if they can be more than its width times its features."""
+        return 0
+
     def card(self) -> Settings:
         """What it adds to the model card."""
         return NOTHING

@@ -80,7 +80,7 @@ def train(
         fitted.pipeline,
         rule,
         plan.outcome(_chosen(sample.rows, fitted, validation)),
-        (*copies, *fitted.prepared.notices, *fitted.pipeline.notices(classes), *doubts, *flags),
+        (*copies, *fitted.notices(classes), *doubts, *flags),
         _held_out_distances(sample, fitted, validation),
         fitted.choice.candidates,
         validation,

@@ -15,6 +15,17 @@ from separatrix.tuning.calibration import HeldOut
 from separatrix.tuning.scoring import held_out_scores
 
 
+class CrossValidation(NamedTuple):
+    folds: Folds
+    rows: Dataset
+    """The m held-out rows, without their features."""
+    log_likelihoods: Floats
+    """(K, m)"""
+    by_lda: Floats
+    """The same under LDA, which is plain if the rows allow."""
+    lda_shrinkage: float
+
+
 class Choice(NamedTuple):
     recipe: Recipe
     temperature: float = 1.0
@@ -24,10 +35,8 @@ class Choice(NamedTuple):
     """How each recipe fared."""
     rows: int = 0
     """How many held-out rows the choice rests on."""
-    held_out: Callable[[], tuple[Floats, Dataset]] | None = None
-    """Log-likelihoods (K, m) and their rows, where tuning's own folds can serve as validation."""
-    lda: dict[str, float] | None = None
-    """How LDA fared on the same folds, if something else was chosen."""
+    cross_validation: Callable[[], CrossValidation] | None = None
+    """Where the folds of tuning can serve validation too, without flattering the choice."""
     notices: tuple[Notice, ...] = ()
 
 

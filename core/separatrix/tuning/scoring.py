@@ -39,7 +39,7 @@ class GridScores(NamedTuple):
 def held_out_scores(
     folds: Folds, recipes: Sequence[Recipe], most_rows: int = MOST_ROWS, enough: int = MOST_ROWS
 ) -> GridScores | None:
-    """Up to `most_rows` are spread over the folds, and no fold is begun once `enough` are done."""
+    """Up to `most_rows` are spread over the folds, and no fold is begun once about `enough` are."""
     classes = len(folds.deal.rows.classes)
     limit = max(LEAST_ROWS, min(most_rows, SCORE_CELLS // (len(recipes) * classes)))
     if has_gaps(some := folds.deal.rows.x[:: 1 + len(folds.deal.rows) // 1000]):
@@ -51,7 +51,7 @@ def held_out_scores(
         # These few rows may support no model, while the other folds do.
         with suppress(SeparatrixError, np.linalg.LinAlgError):
             parts.append(_score_fold(training, recipes, test))
-        if sum(len(rows) for _, _, rows in parts) >= enough:
+        if sum(len(rows) for _, _, rows in parts) >= 0.95 * enough:
             break
     if not any(sizes := [len(rows) for _, _, rows in parts]):
         return None

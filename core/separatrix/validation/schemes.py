@@ -14,7 +14,7 @@ from separatrix.fitting import Fitted, fit_pipeline
 from separatrix.plan import Plan
 from separatrix.protocols import LeavesOneOut
 from separatrix.results import ValidationScheme
-from separatrix.tuning.choice import Choice
+from separatrix.tuning.choice import Choice, CrossValidation
 from separatrix.tuning.scoring import INNER_FOLDS
 from separatrix.validation.scores import Scores
 
@@ -33,12 +33,11 @@ def hold_out(
 ) -> tuple[Scores | None, ValidationScheme]:
     """Held-out scores, or None if no rows can be spared, and a description of the scheme."""
     data, choice = sample.rows, fitted.choice
-    if choice.held_out and plan.validation in ("auto", "kfold") and plan.folds == INNER_FOLDS:
-        return Scores.of(*choice.held_out()), {
-            "method": "kfold",
-            "nested": False,
-            "folds": plan.folds,
-        }
+    if tuned := reusable_folds(plan, choice):
+        about = ValidationScheme(method="kfold", nested=True, folds=len(tuned.folds.parts))
+        if data.groups is not None:
+            about["groups"] = len(np.unique(data.groups))
+        return Scores.of(tuned.log_likelihoods, tuned.rows), about
     seen_by_tuning = len(data) / 4 < choice.rows < NESTED_ROWS
     frozen = None if seen_by_tuning else choice
     scheme, parts = plan.validation, []
@@ -72,6 +71,11 @@ def hold_out(
         about["groups"] = len(np.unique(data.groups))
     parts = [part for part in parts if len(part.codes)]
     return (Scores.joined(parts) if parts else None), about | {"method": scheme}
+
+
+def reusable_folds(plan: Plan, choice: Choice) -> CrossValidation | None:
+    is_alike = plan.validation in ("auto", "kfold") and plan.folds == INNER_FOLDS
+    return choice.cross_validation() if is_alike and choice.cross_validation else None
 
 
 def scorable_rows(fitted: Fitted) -> int:

@@ -13,14 +13,17 @@ from separatrix.data.plain import plain
 from separatrix.data.sample import Sample
 from separatrix.decision.rule import Rule
 from separatrix.errors import Notice, listed
-from separatrix.fitting import Fitted
-from separatrix.plan import Plan
+from separatrix.fitting import Fitted, fit_pipeline
+from separatrix.methods.pool.members import can_pool
+from separatrix.plan import Plan, resolve
 from separatrix.tuning.calibration import HeldOut
 from separatrix.validation.baselines import baselines
 from separatrix.validation.dependence import design_effect
 from separatrix.validation.metrics import decisions, metrics, shown_confusion
-from separatrix.validation.schemes import hold_out, scorable_rows
+from separatrix.validation.schemes import hold_out, reusable_folds, scorable_rows
 from separatrix.validation.scores import Scores, kept_rows
+
+MOST_SEARCHES = 200
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -50,6 +53,7 @@ def validate(
 ) -> tuple[Validation | None, list[Notice]]:
     if plan.validation == "none":
         return None, []
+    plan, notices = _affordable(plan, sample.rows, fitted)
     scores, scheme = hold_out(sample, plan, fitted, progress)
     if scores is None:
         message = "Too few rows remain once any is held out, so the model was not validated."
@@ -64,18 +68,56 @@ def validate(
     summary: Any = {**scheme, **metrics(scores, rule, with_curves=False)}
     summary["resubstitution"] = _resubstitution(own, rule)
     if plan.options.method == "auto" and isinstance(sample, Folds):
-        summary["baselines"] = baselines(sample)
-    if lda := fitted.choice.lda:
-        summary["baselines"]["lda"] = lda
-        own_loss = metrics(scores, Rule(data.classes, rule.shares), with_curves=False)["log_loss"]
-        summary["gain_over_lda"] = 1 - own_loss / lda["log_loss"] if lda["log_loss"] else None
+        summary |= _beside_simpler_models(sample, plan, fitted, scores)
     validation = Validation(summary, kept, own)
-    notices = (
-        _unjudged(scores, data) if scheme["method"] != "holdout" and not scores.is_sample else []
-    )
+    if scheme["method"] != "holdout" and not scores.is_sample:
+        notices += _unjudged(scores, data)
     if fitted.pipeline.temperature == 1 and plan.options.method != "auto":
         notices += _overconfidence(validation.held_out, rule)
     return validation, notices
+
+
+def _affordable(plan: Plan, data: Dataset, fitted: Fitted) -> tuple[Plan, list[Notice]]:
+    """A pool has no formula for leave-one-out, and each refit is a whole search."""
+    units = len(data) if data.groups is None else len(np.unique(data.groups))
+    is_searched = fitted.choice.rows and can_pool(plan.options, data)
+    if plan.validation != "loo" or units <= MOST_SEARCHES or not is_searched:
+        return plan, []
+    message = (
+        f"Leave-one-out would repeat the search of method=auto {units:,} times, so "
+        "validation=kfold ran instead. Name a method, such as lda, to leave one out."
+    )
+    return Plan(replace(plan.options, validation="kfold")), [Notice("validation_replaced", message)]
+
+
+def _beside_simpler_models(
+    folds: Folds, plan: Plan, fitted: Fitted, scores: Scores
+) -> dict[str, Any]:
+    tuned = reusable_folds(plan, fitted.choice)
+    found = baselines(tuned.folds if tuned else folds)
+    if tuned:
+        by_lda, shrinkage = Scores.of(tuned.by_lda, tuned.rows), tuned.lda_shrinkage
+    elif fitted.choice.rows and can_pool(plan.options, folds.rows):
+        by_lda, shrinkage = _as_lda(folds, plan)
+    else:
+        by_lda = None
+    if by_lda is None:
+        return {"baselines": found}
+    rule = Rule(folds.rows.classes, fitted.pipeline.moments.shares)
+    own, lda = (metrics(one, rule, with_curves=False) for one in (scores, by_lda))
+    found["lda"] = {key: lda[key] for key in ("accuracy", "log_loss")} | {"shrinkage": shrinkage}
+    losses = own["log_loss"], lda["log_loss"]
+    gain = 1 - losses[0] / losses[1] if losses[0] is not None and losses[1] else None
+    return {"baselines": found, "gain_over_lda": gain}
+
+
+def _as_lda(folds: Folds, plan: Plan) -> tuple[Any, float]:
+    """The held-out scores that method=lda would have had on the same folds, and its shrinkage."""
+    options = replace(plan.options, method="lda", calibration="auto", keep_rows=True)
+    plan = resolve(replace(options, validation="kfold") if plan.validation == "auto" else options)
+    fitted = fit_pipeline(folds, plan)
+    scores, _ = hold_out(folds, plan, fitted, lambda share: None)
+    return scores, fitted.pipeline.head.settings["shrinkage"]
 
 
 def _resubstitution(scores: Scores, rule: Rule) -> results.Resubstitution:

@@ -3,13 +3,12 @@
 Its scores are not yet likelihoods, so it serves only as a calibrated member of a pool.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Self
 
 import numpy as np
-lazy from scipy.linalg import cho_factor, cho_solve
 
 from separatrix.data.arrays import Floats, Ints, Rows, blocks, dense, log_mean, widened
 from separatrix.data.dataset import Dataset, lowest_keys
@@ -17,6 +16,7 @@ from separatrix.data.moments import Moments
 from separatrix.data.reader import Reader, State
 from separatrix.data.sample import Sample
 from separatrix.methods.kernel_ridge.relevance import relevance
+from separatrix.methods.kernel_ridge.ridge import solver
 from separatrix.methods.kernel_ridge.space import Scaling, Space
 from separatrix.options import TrainingOptions
 from separatrix.protocols import Head, Method, Settings
@@ -26,7 +26,11 @@ LANDMARKS = 1_000
 LANDMARK_CELLS = 2**21
 MOST_ROWS = 8_000
 SCALING_ROWS = 600
+BLOCK_ROWS = 48
+"""Their similarities to the landmarks stay in cache from one operation to the next."""
 NEW_CLASS_LANDMARKS = 50
+EXPONENTIAL = 50
+"""What one costs, in multiplications."""
 POWERS = frozendict(laplacian=1, rbf=2)
 
 
@@ -88,7 +92,8 @@ class KernelRidge(Method):
         heads = []
         for relative, alike in groupby(grid, lambda one: one.relative_gamma):
             gamma = relative / mean_distance
-            solve = _solver(_similarities(distances, gamma), chosen, _targets(rows), weights)
+            out = distances if relative == grid[-1].relative_gamma else None  # Their last use.
+            solve = solver(_similarities(distances, gamma, out), chosen, _targets(rows), weights)
             for ridge in (one.ridge * weights.mean() for one in alike):
                 fixed = first.name, space, gamma, ridge, codes, stands_for, counts / counts.sum()
                 heads.append(KernelHead(*fixed, solve(ridge)))
@@ -140,6 +145,10 @@ class KernelHead(Head):
         return max(len(self.dual), self.space.scaling.knots.size)
 
     @property
+    def work(self) -> int:
+        return len(self.dual) * (2 * len(self.space.scaling.columns) + EXPONENTIAL)
+
+    @property
     def settings(self) -> Settings:
         return {"method": self.name}
 
@@ -148,11 +157,17 @@ class KernelHead(Head):
         return {"kind": "kernel_ridge"} | own | self.space.state()
 
     def log_likelihoods(self, x: Rows) -> Floats:
-        distances = self.space.distances(self.space.scaling(dense(x)))
-        return (_similarities(distances, self.gamma, out=distances) @ self.dual).T
+        return self._scores(self.space.scaling(dense(x)))
 
     def marginal_likelihoods(self, x: Floats) -> Floats:
-        return (_similarities(self.space.distances(self.space.place(x)), self.gamma) @ self.dual).T
+        return self._scores(self.space.place(x))
+
+    def _scores(self, scaled: Floats) -> Floats:
+        if len(scaled) > BLOCK_ROWS:
+            starts = range(0, len(scaled), BLOCK_ROWS)
+            return np.hstack([self._scores(scaled[i : i + BLOCK_ROWS]) for i in starts])
+        distances = self.space.distances(scaled)
+        return _similarities(distances, self.gamma, out=distances).dot(self.dual).T
 
     def secants(self, x: Floats, origin: Floats) -> Floats:
         """A distance is a sum over features, so the kernel's secant shares out its change."""
@@ -182,9 +197,7 @@ class KernelHead(Head):
         weights *= (shares * totals.sum() / totals)[codes]
         chosen = np.concatenate([np.arange(len(old)), len(old) + self._joining(rows, positions)])
         space = replace(space, landmarks=scaled[chosen])
-        solve = _solver(
-            _similarities(space.distances(scaled), self.gamma), chosen, targets, weights
-        )
+        solve = solver(_similarities(space.distances(scaled), self.gamma), chosen, targets, weights)
         codes, weights = codes[chosen], weights[chosen]
         weights *= (shares * totals.sum() / np.bincount(codes, weights))[codes]
         fixed = self.name, space, self.gamma, self.ridge, codes, weights, shares
@@ -215,22 +228,3 @@ def _similarities(distances: Floats, gamma: float, out: Floats | None = None) ->
     exponents = np.multiply(distances, -gamma, out=out)
     # Below this a similarity is nothing, and denormal numbers would slow every product.
     return np.exp(np.maximum(exponents, -200, out=exponents), out=exponents)
-
-
-def _solver(
-    similarities: Floats, landmarks: Ints, targets: Floats, weights: Floats
-) -> Callable[[float], Floats]:
-    """From a ridge to dual coefficients (m, K), given the (n, m) similarities to the landmarks."""
-    if len(landmarks) == len(targets):
-        return lambda ridge: _solved(similarities.copy(), ridge / weights, targets)
-    roots = np.sqrt(weights)[:, None]
-    design, penalty = similarities * roots, similarities[landmarks]
-    gram, pulls = design.T @ design, design.T @ (targets * roots)
-    # Landmarks that are close together leave the normal equations singular to rounding.
-    return lambda ridge: _solved(gram + ridge * penalty, 1e-13 * gram.trace(), pulls)
-
-
-def _solved(matrix: Floats, diagonal: Floats | float, targets: Floats) -> Floats:
-    matrix.flat[:: len(matrix) + 1] += diagonal
-    factor = cho_factor(matrix.T, lower=True, overwrite_a=True, check_finite=False)
-    return np.ascontiguousarray(cho_solve(factor, targets, check_finite=False))

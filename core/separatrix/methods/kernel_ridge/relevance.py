@@ -4,9 +4,9 @@ This is the diagonal form of the recursive feature machine of Radhakrishnan and 
 """
 
 import numpy as np
-lazy from scipy.linalg import cho_factor, cho_solve
 
 from separatrix.data.arrays import Floats, squared_norms
+from separatrix.methods.kernel_ridge.ridge import solved
 from separatrix.methods.kernel_ridge.space import squared_distances
 
 RIDGE = 0.1
@@ -28,14 +28,22 @@ def relevance(scaled: Floats, targets: Floats, rounds: int) -> Floats:
 
 def _gradient_sizes(z: Floats, targets: Floats) -> Floats:
     """Fit the targets under the kernel exp(-distance), and sum its squared slopes at the rows."""
-    distances = np.sqrt(squared_distances(z))
-    distances /= distances.mean()
+    distances = squared_distances(z)
+    np.sqrt(distances, out=distances)
+    distances /= distances.mean() or 1
     kernel = np.exp(-distances)
-    dual = cho_solve(cho_factor(kernel + RIDGE * np.eye(len(z))), targets)
+    distances[distances < 1e-4] = np.inf  # At a row itself the kernel has a cusp, and no slope.
+    pull = np.divide(kernel, distances, out=distances)
+    dual = solved(kernel, RIDGE, targets)
     # Class k's gradient at row i is the sum over rows l of pull[i, l] dual[l, k] (z[l] - z[i]).
-    # Their squares sum to a quadratic form in each feature, which spares an n x K x q array.
-    pull = kernel / np.where(distances > 1e-4, distances, np.inf)
     totals = pull @ dual
+    if z.shape[1] * targets.shape[1] < len(z):
+        gradients = (
+            pull @ (own[:, None] * z) - total[:, None] * z
+            for own, total in zip(dual.T, totals.T, strict=True)
+        )
+        return np.sqrt(np.sum([squared_norms(gradient.T) for gradient in gradients], axis=0))
+    # With many features it is cheaper to sum their squares as one quadratic form.
     form = (pull @ pull.T) * (dual @ dual.T) - 2 * pull * (dual @ totals.T)
     form[np.diag_indices(len(z))] += squared_norms(totals)
     return np.sqrt(np.einsum("ij,ij->j", z, form @ z).clip(min=0))

@@ -49,14 +49,17 @@ class Scaling:
         return type(self)(self.columns[kept], self.knots[:, kept], (self.values * weights)[:, kept])
 
     @cached_property
-    def _slopes(self) -> Floats:
+    def _ramps(self) -> tuple[Floats, Floats, Floats]:
+        """Where each piece starts, how long it is, and its slope."""
         runs = np.diff(self.knots, axis=0)
-        return np.diff(self.values, axis=0) / np.where(runs > 0, runs, 1)
+        return self.knots[:-1], runs, np.diff(self.values, axis=0) / np.where(runs > 0, runs, 1)
 
     def __call__(self, x: Floats) -> Floats:
-        starts, ends = self.knots[:-1], self.knots[1:]
-        covered = np.minimum(np.maximum(x[:, None, self.columns], starts), ends) - starts
-        return np.einsum("nij,ij->nj", covered, self._slopes) + self.values[0]
+        starts, runs, slopes = self._ramps
+        covered = x.take(self.columns, axis=1)[:, None] - starts
+        np.minimum(np.maximum(covered, 0, out=covered), runs, out=covered)
+        covered *= slopes
+        return (covered[:, 0] if len(runs) == 1 else np.add.reduce(covered, 1)) + self.values[0]
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +82,9 @@ class Space:
         """(n, m)"""
         if self.power == 1:
             return np.asarray(cdist(scaled, self.landmarks, "cityblock"))
-        return np.column_stack([scaled, np.ones(len(scaled)), squared_norms(scaled)]) @ self._lifted
+        lifted = np.empty((len(scaled), len(self._lifted)))
+        lifted[:, :-2], lifted[:, -2], lifted[:, -1] = scaled, 1, np.vecdot(scaled, scaled)
+        return lifted.dot(self._lifted)
 
     def differences(self, scaled: Floats) -> Floats:
         """(m, q): each feature's part of one row's distances."""
@@ -103,4 +108,7 @@ class Space:
 def squared_distances(scaled: Floats) -> Floats:
     """(n, n), between rows that are about centred."""
     norms = squared_norms(scaled)
-    return (norms[:, None] + norms - 2 * scaled @ scaled.T).clip(min=0)
+    squares = -2 * scaled @ scaled.T
+    squares += norms
+    squares += norms[:, None]
+    return np.maximum(squares, 0, out=squares)

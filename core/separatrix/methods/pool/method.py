@@ -49,6 +49,14 @@ class Pool(Method):
             novel = self.novel_weights, Novelty.learn(sample.observed.rows, sample.scheme.seed)
         return PoolHead(heads, self.calibration, self.weights, novel, _mean(moments))
 
+    def without_idle_members(self) -> Self:
+        novel = self.novel_weights
+        kept = np.flatnonzero(self.weights if novel is None else self.weights + novel)
+        members, calibration = tuple(self.members[m] for m in kept), self.calibration.take(kept)
+        return type(self)(
+            members, calibration, self.weights[kept], None if novel is None else novel[kept]
+        )
+
     def for_fold(self, sample: Sample) -> Self | None:
         members = tuple(filter(None, (member.for_fold(sample) for member in self.members)))
         same_classes = len(sample.moments.present) == len(self.calibration.shares)
@@ -105,6 +113,11 @@ class PoolHead(Head, IntegratesGaps, Contributes, Updates):
     @property
     def width(self) -> int:
         return max(member.width for member in self.members)
+
+    @property
+    def work(self) -> int:
+        own = sum(one.work or one.width * len(self.mean) for one in self.members)
+        return own + (self.novel[1].space.landmarks.size if self.novel else 0)
 
     @property
     def holds_rows(self) -> bool:

@@ -13,6 +13,7 @@ from separatrix.data.arrays import Floats, Ints, dense, grouped
 from separatrix.data.dataset import Dataset
 from separatrix.data.folds import Deal, Folds, deal
 from separatrix.data.reader import Reader, State
+from separatrix.errors import Notice
 from separatrix.methods.kernel_ridge.method import landmark_budget
 from separatrix.methods.kernel_ridge.space import Scaling, Space, squared_distances
 from separatrix.tuning.scoring import INNER_FOLDS
@@ -22,6 +23,13 @@ FARTHER = 1.25
 LEAST_ROWS = 40
 FAMILIAR, NOVEL = 0.75, 0.99
 """Quantiles of the training rows' distances to their neighbours."""
+
+REPLICATES = Notice(
+    "replicates",
+    "Neighbouring rows look like repeat measurements of the same subjects. Shuffled folds would "
+    "flatter the model, so the default validation holds out runs of consecutive rows, and "
+    "describes new subjects. If a column names the subject, give it as groups.",
+)
 
 
 def consecutive_folds(folds: Folds) -> Folds | None:

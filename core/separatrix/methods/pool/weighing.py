@@ -1,111 +1,65 @@
 """Calibrate candidates on held-out rows, keep the best of each method, and weigh those."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 from typing import NamedTuple, Self
 
 import numpy as np
 lazy from scipy.optimize import minimize
-lazy from scipy.special import expit
 
-from separatrix.data.arrays import Floats, Ints, Mask, log_softmax
+from separatrix.data.arrays import Floats, Ints, Mask
 from separatrix.methods.pool.calibration import Calibration
-from separatrix.tuning.calibration import HeldOut
+from separatrix.methods.pool.evidence import Evidence
+from separatrix.tuning.calibration import HIGHEST, HeldOut
 
 FLOOR_ROWS = 0.3
+"""A member's likelihood ratios are at least this over the number of held-out rows."""
 TOTAL_WEIGHT, PULL = 1.3, 5.0
 """Weights are drawn toward equal parts of this total: over 1, since errors partly cancel."""
 LEAST_SHARE = 0.05
+THRIFTY_ROWS, THRIFT = 300, 0.003
+"""From so many rows, a kernel is dropped if the loss then rises by less than this share."""
 COOLINGS = (1, 2, 5, 15)
-HEAD_START = 4.0
-"""Nats by which a pool must beat the class shares to be half believed."""
-REGRESSION_SLOPE = 50.0
+KERNEL_SLOPE = 50.0
 """Where the search for a slope starts, for scores on the scale of probabilities."""
-
-
-@dataclass(frozen=True, eq=False)
-class Evidence:
-    """The scores of m held-out rows under C candidates. Losses are summed over rows, in nats."""
-
-    scores: Floats
-    """(C, K, m)"""
-    codes: Ints
-    frequencies: Floats
-    groups: Ints | None
-    shares: Floats
-
-    @cached_property
-    def weights(self) -> Floats:
-        """They sum to Kish's effective number of rows."""
-        relative = self.frequencies / self.frequencies.max()
-        return relative * relative.sum() / (relative @ relative)
-
-    @cached_property
-    def size(self) -> float:
-        return float(self.weights.sum())
-
-    def among(self, rows: Mask) -> Self:
-        groups = None if self.groups is None else self.groups[rows]
-        own = self.scores[..., rows], self.codes[rows], self.frequencies[rows], groups
-        return type(self)(*own, self.shares)
-
-    def log_posteriors(self, log_likelihoods: Floats) -> Floats:
-        return log_softmax(log_likelihoods + np.log(self.shares)[:, None], axis=-2)
-
-    def losses(self, log_likelihoods: Floats) -> Floats:
-        """(..., m) from (..., K, m)"""
-        return -self.log_posteriors(log_likelihoods)[..., self.codes, np.arange(len(self.codes))]
-
-    def loss(self, log_likelihoods: Floats) -> Floats:
-        return self.losses(log_likelihoods) @ self.weights
-
-    def gain(self, log_likelihoods: Floats, over: Floats) -> float:
-        """The fall in loss, discounted by the design effect of rows that come in groups."""
-        gains = self.weights * (self.losses(over) - self.losses(log_likelihoods))
-        if self.groups is None:
-            return float(gains.sum())
-        spread = gains - self.weights * gains.sum() / self.size
-        totals = np.bincount(np.unique(self.groups, return_inverse=True)[1], spread)
-        return float(gains.sum() / max(1, totals @ totals / (spread @ spread or 1)))
-
-    def favours(self, log_likelihoods: Floats, over: Floats, margin: float = HEAD_START) -> bool:
-        """Whether the gain is worth having: `margin` nats, and 2% of the loss besides."""
-        return self.gain(log_likelihoods, over) > margin + 0.02 * float(self.loss(over))
-
-    def credence(self, log_likelihoods: Floats) -> float:
-        """From 0 to 1: how sure it is that these are better than no features at all."""
-        return float(expit(self.gain(log_likelihoods, 0 * log_likelihoods) - HEAD_START))
 
 
 class Pooling(NamedTuple):
     members: Ints
-    """The position of the best candidate of each method."""
+    """The position of the best candidate of each method, LDA's first."""
     calibration: Calibration
     weights: Floats
     losses: Floats
     """(C,): each candidate's mean loss, once calibrated."""
+    lda_temperature: float
+    """For the best LDA, if it is to stand alone."""
 
     @classmethod
-    def learn(cls, evidence: Evidence, methods: Sequence[str], are_regressions: Mask) -> Self:
-        calibration = calibrated(evidence, are_regressions)
+    def learn(cls, evidence: Evidence, methods: Sequence[str], are_kernels: Mask) -> Self:
+        calibration = calibrated(evidence, are_kernels)
         ratios = calibration.log_ratios(evidence.scores)
         losses, names = evidence.loss(ratios) / evidence.size, np.array(methods)
-        best = [np.where(names == name, losses, np.inf).argmin() for name in dict.fromkeys(methods)]
-        members = np.array(best)
-        return cls(members, calibration.take(members), weigh(evidence, ratios[members]), losses)
-
-    def log_ratios(self, evidence: Evidence) -> Floats:
-        return self.calibration.log_ratios(evidence.scores[self.members])
+        best = np.array(
+            [np.where(names == name, losses, np.inf).argmin() for name in dict.fromkeys(methods)]
+        )
+        weights = weigh(evidence, ratios[best])
+        if evidence.size >= THRIFTY_ROWS:
+            weights = _with_fewer_kernels(evidence, ratios[best], weights, are_kernels[best])
+        temperature = _temperature_alone(evidence, evidence.scores[best[0]])
+        return cls(best, calibration.take(best), weights, losses, temperature)
 
     def log_likelihoods(self, evidence: Evidence) -> Floats:
-        return np.tensordot(self.weights, self.log_ratios(evidence), 1)
+        ratios = self.calibration.log_ratios(evidence.scores[self.members])
+        return np.tensordot(self.weights, ratios, 1)
+
+    def by_lda(self, evidence: Evidence) -> Floats:
+        return evidence.scores[self.members[0]] / self.lda_temperature
 
 
-def calibrated(evidence: Evidence, are_regressions: Mask) -> Calibration:
-    """A temperature for each candidate; and first, where the rows allow, LDA on a regression."""
+def calibrated(evidence: Evidence, are_kernels: Mask) -> Calibration:
+    """A temperature for each candidate; before it, if rows allow, LDA on a kernel's scores."""
     count, classes, _ = evidence.scores.shape
-    slopes = np.where(are_regressions, REGRESSION_SLOPE, 1)[:, None, None] * np.eye(classes)
+    slopes = np.where(are_kernels, KERNEL_SLOPE, 1)[:, None, None] * np.eye(classes)
     floor = FLOOR_ROWS / evidence.size
     scaled = Calibration(slopes, np.zeros((count, classes, 1)), evidence.shares, floor)
     tempered = _tempered(evidence, scaled)
@@ -114,13 +68,19 @@ def calibrated(evidence: Evidence, are_regressions: Mask) -> Calibration:
         return tempered
     losses = evidence.loss(tempered.log_ratios(evidence.scores))
     gains = evidence.loss(0 * evidence.scores[0]) - losses
-    if len(strong := np.flatnonzero(are_regressions & (gains > 2 * classes * (classes - 1)))):
+    if len(strong := np.flatnonzero(are_kernels & (gains > 2 * classes * (classes - 1)))):
         own = replace(evidence, scores=evidence.scores[strong])
         found = _tempered(own, Calibration(*_discriminants(own), evidence.shares, floor))
         better = own.loss(found.log_ratios(own.scores)) < losses[strong]
         tempered.slopes[strong[better]] = found.slopes[better]
         tempered.intercepts[strong[better]] = found.intercepts[better]
     return tempered
+
+
+def _temperature_alone(evidence: Evidence, scores: Floats) -> float:
+    held = HeldOut.of(scores[None], evidence.codes, evidence.weights, evidence.shares)
+    temperature = float(held.temperatures()[0])
+    return temperature / max(evidence.credence(scores / temperature), temperature / HIGHEST)
 
 
 def _tempered(evidence: Evidence, calibration: Calibration) -> Calibration:
@@ -159,8 +119,25 @@ def weigh(evidence: Evidence, ratios: Floats, total: float = TOTAL_WEIGHT) -> Fl
         errors = (np.exp(logs) - truth) * evidence.weights
         return loss, flat @ errors.ravel() + 2 * PULL * (weights - usual)
 
-    bounds = [(0, 4)] * len(usual)
+    bounds = [(0.01, 4)] * len(usual)
     weights = minimize(objective, usual, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-6).x
-    kept = np.where(weights > LEAST_SHARE * weights.sum(), weights, 0)
-    kept *= weights.sum() / (kept.sum() or 1)
+    least = min(LEAST_SHARE * weights.sum(), np.sort(weights)[-2:][0])  # Two always stay.
+    kept = np.where(weights >= least, weights, 0)
+    kept *= weights.sum() / kept.sum()
     return kept * evidence.credence(np.tensordot(kept, ratios, 1))
+
+
+def _with_fewer_kernels(
+    evidence: Evidence, ratios: Floats, weights: Floats, are_kernels: Mask
+) -> Floats:
+    """Kernels are most of the cost of scoring, and often say the same."""
+    most = (1 + THRIFT) * evidence.loss(np.tensordot(weights, ratios, 1))
+    while np.count_nonzero(weights) > 2 and weights[are_kernels].any():
+        lightest = np.where(are_kernels & (weights > 0), weights, np.inf).argmin()
+        others = (weights > 0) & (np.arange(len(weights)) != lightest)
+        fewer = np.zeros(len(weights))
+        fewer[others] = weigh(evidence, ratios[others])
+        if evidence.loss(np.tensordot(fewer, ratios, 1)) > most:
+            break
+        weights = fewer
+    return weights

@@ -13,7 +13,7 @@ from tests.server import Server, running_server
 
 
 def main() -> None:
-    header("Training rows", "Report", "Renders in", "p99 of scoring meanwhile")
+    header("Training rows", "Report", "Renders in", "p99 of scoring meanwhile", "A slider's move")
     with tempfile.TemporaryDirectory() as store, running_server(store) as server:
         for rows in 1_000, 1_000_000:
             frame_of(rows, 10, 3).to_parquet(table := io.BytesIO())
@@ -21,6 +21,9 @@ def main() -> None:
             server.client.post("/v1/models/m?target=y", files=files).raise_for_status()
             fetch = partial(server.client.get, "/v1/models/m/report")
             size, (duration,) = len(fetch().raise_for_status().content), race(fetch, rounds=3)
+            slide = partial(server.client.get, "/v1/models/m/outcomes?priors=uniform")
+            slide().raise_for_status()
+            (move,) = race(slide, rounds=9)
             with ThreadPoolExecutor(1) as threads:
                 rendering, waits = threads.submit(fetch), []
                 while not rendering.done():
@@ -30,6 +33,7 @@ def main() -> None:
                 megabytes(size),
                 seconds(duration),
                 seconds(statistics.quantiles(waits, n=100)[-1]),
+                seconds(move),
             )
 
 

@@ -134,7 +134,13 @@ def test_it_runs_when_installed_outside_the_checkout(tmp_path, source):
         job = train(server.client, headers={"prefer": "respond-async"}).headers["location"]
         eventually(lambda: server.client.get(job).json()["result"])
         assert decided(server.client) == ["setosa"]
-        for page in ("/", "/docs", "/openapi.json", "/v1/models/iris/report"):
+        for page in (
+            "/",
+            "/workbench/model/page.js",
+            "/docs",
+            "/openapi.json",
+            "/v1/models/iris/report",
+        ):
             server.client.get(page).raise_for_status()
 
 

@@ -58,6 +58,8 @@ def _summary(card: Card) -> dict[str, str]:
         "classes": f"{len(card['classes']):,}: {listed(card['classes'], 5)}",
         "features": f"{len(features):,}: {listed(features, 5)}",
     }
+    if card.get("holds_rows"):
+        lines["holds"] = "training rows, so guard an export as you would the data"
     if decision := decision_of(card):
         lines["defaults"] = ", ".join(f"{name} {value}" for name, value in decision.items())
     if not (validation := card["validation"]):

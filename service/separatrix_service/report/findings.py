@@ -103,7 +103,8 @@ def _one_class(metrics: Metrics, label: str) -> Iterator[Finding]:
         )
     text += (
         f"Of {counts['people']:,} rows, {counts['members']:,} would be {name}: it would find "
-        f"{counts['found']:,}, miss {counts['missed']:,}, and raise "
+        f"{counts['found']:,}, miss {counts['missed']:,} (possibly {counts['most_missed']:,}), "
+        "and raise "
         f"{counted(counts['false_alarms'], 'false alarm')} "
         f"(possibly {counts['most_false_alarms']:,})."
     )
@@ -145,7 +146,8 @@ def _choice(card: Card, analysis: Analysis) -> Iterator[Finding]:
         )
     if card["method"] == "pool":
         headline = f"It weighs the evidence of {counted(len(card['members']), 'discriminant')}:"
-        yield Finding(headline, f"{members(card)}.{gained}")
+        kernels = " A kernel asks which training rows a new one resembles." * card["holds_rows"]
+        yield Finding(headline, f"{members(card)}.{kernels}{gained}")
     elif gained:
         yield Finding("", f"It is tuned and calibrated so as not to be too sure.{gained}")
 

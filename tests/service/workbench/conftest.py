@@ -1,20 +1,8 @@
-import os
-import shutil
-
 import pytest
-from playwright.sync_api import expect, sync_playwright
 
 from tests.server import running_server
 
 ROOT = "/lda"
-FLAGS = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
 
 
 @pytest.fixture(scope="module")
@@ -22,17 +10,6 @@ def server(tmp_path_factory):
     keys = {"api_key": "the-key-for-everything", "predict_key": "the-key-for-scoring"}
     with running_server(tmp_path_factory.mktemp("models"), root_path=ROOT, **keys) as running:
         yield running
-
-
-@pytest.fixture(scope="module")
-def browser():
-    """It lasts no longer than its module, as Playwright's event loop would bar asyncio.run."""
-    if not (chromium := shutil.which("chromium")):
-        assert not os.environ.get("CI"), "CI needs chromium on PATH."
-        pytest.skip("chromium is not on PATH")
-    expect.set_options(timeout=60_000)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=FLAGS)
 
 
 @pytest.fixture

@@ -57,7 +57,7 @@ export function batchSection(model) {
     ];
   }
 
-  return model.expiring(
+  return model.underRule(
     form(() => picker.use(score), picker.element, h("button.primary", "Score and download")),
   );
 }

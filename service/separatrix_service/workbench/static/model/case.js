@@ -26,7 +26,7 @@ export function caseSection(model) {
     return model.hasPosteriors ? answerView(answer, features) : zoneView(answer);
   }
 
-  return model.expiring(form(score, entry.element, h("button.primary", "Score this case")));
+  return model.underRule(form(score, entry.element, h("button.primary", "Score this case")));
 }
 
 function typed(features, model) {

@@ -23,7 +23,6 @@ export function decisionSection(model) {
   const isBinary = classes.length === 2;
   const [controls, view] = [h("div.controls"), h("div.outcomes")];
   let outcomes;
-  let focus;
   let settling;
 
   const update = latest(() =>
@@ -33,9 +32,9 @@ export function decisionSection(model) {
         options: model.trial,
         shown: !isFirst,
       });
-      focus ??= outcomes.class_of_interest;
+      model.classOfInterest ??= outcomes.class_of_interest;
       if (!controls.children.length) drawControls();
-      return outcomeView(outcomes, focus);
+      return outcomeView(outcomes, model.classOfInterest);
     }),
   );
 
@@ -53,13 +52,13 @@ export function decisionSection(model) {
     settling = setTimeout(() => model.announce("settled"), SETTLE_MILLISECONDS);
   }
 
-  const others = () => classes.filter((other) => other !== focus);
-
   function drawControls() {
+    const focus = model.classOfInterest;
+    const others = classes.filter((other) => other !== focus);
     const { prevalence } = outcomes;
     const { threshold, costs } = outcomes.decision;
     const [[named, posterior] = [focus, 0.5]] = Object.entries(threshold ?? {});
-    const [other] = others();
+    const [other] = others;
     const cost = (truth, decided) => costs?.[truth]?.[decided] ?? 1;
 
     const byShare = slider(
@@ -82,7 +81,7 @@ export function decisionSection(model) {
       RATIOS,
       cost(focus, other) / cost(other, focus),
       (ratio) =>
-        attempt({ costs: { [focus]: Object.fromEntries(others().map((each) => [each, ratio])) } }),
+        attempt({ costs: { [focus]: Object.fromEntries(others.map((each) => [each, ratio])) } }),
     );
 
     const rules = { threshold: byThreshold, costs: byCost };
@@ -102,7 +101,7 @@ export function decisionSection(model) {
     );
     const classMenu = select(classes, focus, {
       onchange() {
-        focus = classMenu.value;
+        model.classOfInterest = classMenu.value;
         drawControls();
         controls.querySelector("select").focus();
         update();
@@ -124,12 +123,13 @@ export function decisionSection(model) {
     location.hash = `#/models/${card.name}@${card.version}`;
   }
 
-  function reset() {
+  async function reset() {
     model.trial = {};
     keeping.hidden = true;
     fill(controls);
-    update();
     settle();
+    await update();
+    controls.querySelector("select")?.focus();
   }
 
   const keeping = h(

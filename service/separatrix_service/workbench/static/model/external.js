@@ -1,7 +1,7 @@
 // External validation on labelled rows, alone or beside another version.
 
 import { ask, send } from "../api.js";
-import { downloadButton, form, h, select, table, warningList } from "../dom.js";
+import { downloadButton, form, h, name as named, select, table, warningList } from "../dom.js";
 import { counted, fixed, percent, span } from "../formats.js";
 import { option, textOption } from "../options.js";
 import { filePicker, labelledFileOptions } from "../reading.js";
@@ -13,6 +13,8 @@ const MEASURES = [
   ["calibration_slope", "Calibration slope (ideally 1)", fixed],
   ["calibration_intercept", "Calibration intercept (ideally 0)", fixed],
 ];
+
+const RATES = { sensitivity: "Sensitivity", specificity: "Specificity", ppv: "PPV", npv: "NPV" };
 
 export function externalSection(model) {
   const { name, version, target } = model.card;
@@ -37,7 +39,7 @@ export function externalSection(model) {
     const found = await ask("POST", path, call);
     const report = () => send("POST", path, { ...call, headers: { Accept: "text/html" } });
     return [
-      evaluationTable(found),
+      evaluationTable(found, model.classOfInterest),
       warningList(found.warnings),
       downloadButton(
         "Download the validation report",
@@ -49,7 +51,7 @@ export function externalSection(model) {
 
   const purpose =
     "Rows from another time or place show whether the model holds there, and are the fair way to compare two versions.";
-  return model.expiring(
+  return model.underRule(
     form(
       () => picker.use(evaluate),
       h("p.note", purpose),
@@ -59,31 +61,36 @@ export function externalSection(model) {
   );
 }
 
-function evaluationTable(found) {
+function evaluationTable(found, classOfInterest) {
   const { comparison } = found;
-  const rows = MEASURES.filter(([key]) => key in found).map(([key, label, format]) => {
-    const change = comparison?.[key];
-    const difference = change
-      ? `${format(change.difference)} (${span(change.interval, format)})`
-      : "";
-    return [
-      label,
-      format(found[key]),
-      span(found.intervals[key], format),
-      ...(comparison ? [difference] : []),
-    ];
-  });
+  const row = (label, figures, key, format, change) => [
+    label,
+    format(figures[key]),
+    span(figures.intervals[key], format),
+    ...(comparison
+      ? [change && `${format(change.difference)} (${span(change.interval, format)})`]
+      : []),
+  ];
+  const rows = MEASURES.filter(([key]) => key in found).map(([key, label, format]) =>
+    row(label, found, key, format, comparison?.[key]),
+  );
+  const rates = found.per_class[classOfInterest];
+  for (const [key, label] of Object.entries(rates ? RATES : {}))
+    rows.push(row([label, " for ", named(classOfInterest)], rates, key, percent));
+
   const headings = [`On ${counted(found.rows, "row")}`, "#Value", "#95% interval"];
+  if (comparison) headings.push("#Minus the other version");
   return [
-    table(
-      "External validation",
-      comparison ? [...headings, "#Minus the other version"] : headings,
-      rows,
+    table("External validation", headings, rows),
+    h(
+      "p.note",
+      rates && [
+        "Figures are with ",
+        named(classOfInterest),
+        ` at a prevalence of ${percent(found.prevalence[classOfInterest])}. `,
+      ],
+      comparison && `The two decide ${percent(comparison.agreement)} of rows alike. `,
+      "A lower log loss is better.",
     ),
-    comparison &&
-      h(
-        "p.note",
-        `The two decide ${percent(comparison.agreement)} of rows alike. A lower log loss is better.`,
-      ),
   ];
 }

@@ -28,7 +28,7 @@ export const mistakesSection = (model) =>
       h(
         "p",
         `It got ${counted(found.total, "held-out row")} wrong${found.sampled ? ", in the sample that it kept" : ""}.`,
-        found.total > SHOWN && ` These are the ${count(SHOWN)} that it was surest of.`,
+        found.total > SHOWN && ` These are the ${count(SHOWN)} that it got most wrong.`,
         found.total > 0 &&
           " A confident mistake is often a slip in the data, so look these up in your file.",
       ),

@@ -10,6 +10,8 @@ import { h, latest, show } from "../dom.js";
 export class Model extends EventTarget {
   /** Decision options that replace the stored ones while they are being tried. */
   trial = {};
+  /** The class whose rates are shown, once the sliders have chosen one. */
+  classOfInterest;
 
   constructor(card, mayManage) {
     super();
@@ -36,10 +38,14 @@ export class Model extends EventTarget {
     return place;
   }
 
-  /** A form whose outcome goes once another rule has settled, as it would then mislead. */
-  expiring(form) {
-    this.addEventListener("settled", () => form.querySelector(".outcome").replaceChildren());
-    return form;
+  /** A form that says when it is under a trial. Its outcome goes with the rule that gave it. */
+  underRule(form) {
+    const notice = h("p.rule", { hidden: true }, "This uses the rule that you are trying above.");
+    this.addEventListener("settled", () => {
+      notice.hidden = !Object.keys(this.trial).length;
+      form.querySelector(".outcome").replaceChildren();
+    });
+    return [notice, form];
   }
 }
 

@@ -4,7 +4,7 @@ import { ask } from "../api.js";
 import { button, h, name, show, table, warningList } from "../dom.js";
 import { count, counted, fixed, percent, span, time } from "../formats.js";
 
-const SHOWN = 10;
+const SHOWN = 12;
 
 export function monitorSection(model) {
   const place = h("div");
@@ -16,21 +16,43 @@ export function monitorSection(model) {
   return [place, h("p.actions", again)];
 }
 
-function monitorView({ rows, since, priors, prevalence, interval, undecided, features, warnings }) {
-  if (!rows)
-    return h(
+function monitorView(found) {
+  const { rows, since, undecided, prevalence, features, warnings } = found;
+  const hasEstimates = prevalence || Object.values(features).some(({ shift }) => shift != null);
+  return [
+    h(
       "p",
-      "This version has scored no rows lately. Once it does, this sets their prevalence beside the priors, and shows any feature that has shifted.",
-    );
-  const classes = Object.entries(priors)
-    .slice(0, SHOWN)
-    .map(([label, prior]) => [
-      name(label),
-      percent(prior),
-      percent(prevalence?.[label]),
-      span(interval?.[label]),
-    ]);
-  const shifts = Object.entries(features)
+      rows
+        ? `It has scored ${counted(rows, "row")} since ${time(since)}`
+        : "This version has scored no rows lately",
+      undecided > 0 && `, and gave ${percent(undecided)} no class`,
+      ".",
+    ),
+    warningList(warnings),
+    hasEstimates
+      ? h("div.halves", prevalenceView(found), shiftView(features))
+      : h(
+          "p.note",
+          "With enough rows, this sets their prevalence beside the priors, and shows any feature that has shifted.",
+        ),
+  ];
+}
+
+function prevalenceView({ priors, prevalence, interval }) {
+  const rows = Object.entries(priors).map(([label, prior]) => [
+    name(label),
+    percent(prior),
+    percent(prevalence?.[label]),
+    span(interval?.[label]),
+  ]);
+  const note = prevalence
+    ? "Estimated from those rows, which need no labels."
+    : "These rows allow no estimate.";
+  return titledTable("Prevalence", ["Class", "#Prior", "#Estimated", "#95% interval"], rows, note);
+}
+
+function shiftView(features) {
+  const rows = Object.entries(features)
     .sort(([, a], [, b]) => b.drifted - a.drifted || Math.abs(b.shift) - Math.abs(a.shift))
     .map(([feature, { shift, drifted, missing, out_of_range: beyond }]) => [
       h("bdi", feature),
@@ -38,43 +60,17 @@ function monitorView({ rows, since, priors, prevalence, interval, undecided, fea
       percent(missing),
       percent(beyond),
     ]);
-  const ofAll = (total, noun) => total > SHOWN && ` Shown: ${SHOWN} of ${count(total)} ${noun}.`;
-  return [
-    h(
-      "p",
-      `It has scored ${counted(rows, "row")} since ${time(since)}`,
-      undecided > 0 && `, and gave ${percent(undecided)} no class`,
-      ".",
-    ),
-    warningList(warnings),
-    h(
-      "div.halves",
-      h(
-        "div",
-        h("h3", "Prevalence"),
-        table("Prevalence", ["Class", "#Prior", "#Estimated", "#95% interval"], classes),
-        h(
-          "p.note",
-          prevalence
-            ? "Estimated from those rows, which need no labels."
-            : "There are too few rows for an estimate.",
-          ofAll(Object.keys(priors).length, "classes"),
-        ),
-      ),
-      h(
-        "div",
-        h("h3", "Features"),
-        table(
-          "Features",
-          ["Feature", "#Shift", "#Missing", "#Out of range"],
-          shifts.slice(0, SHOWN),
-        ),
-        h(
-          "p.note",
-          "Shifts are in within-class standard deviations, after allowing for the mix of classes.",
-          ofAll(shifts.length, "features"),
-        ),
-      ),
-    ),
-  ];
+  const note =
+    "Shifts are in within-class standard deviations, after allowing for the mix of classes.";
+  return titledTable("Features", ["Feature", "#Shift", "#Missing", "#Out of range"], rows, note);
+}
+
+function titledTable(title, headings, rows, note) {
+  const cut = rows.length > SHOWN && ` Shown: ${SHOWN} of ${count(rows.length)}.`;
+  return h(
+    "div",
+    h("h3", title),
+    table(title, headings, rows.slice(0, SHOWN)),
+    h("p.note", note, cut),
+  );
 }

@@ -1,5 +1,6 @@
 import { fill, h } from "../dom.js";
 
+const LEAST = 0.0001; // A rule at either end would ignore the case.
 let made = 0;
 
 /** A range over `stops`, and a box for any exact value. */
@@ -12,8 +13,8 @@ export function slider(label, unit, stops, initial, changed) {
   const box = h("input", {
     type: "number",
     step: "any",
-    min: 0,
-    max: unit === "%" && 100,
+    min: LEAST,
+    max: unit === "%" && 100 - LEAST,
     required: true,
     value: +initial.toPrecision(3),
     "aria-labelledby": id,

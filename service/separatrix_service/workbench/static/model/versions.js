@@ -17,6 +17,7 @@ export function versionsSection(model) {
     show(outcome, async () => {
       await send(...call);
       await refresh();
+      place.querySelector(".scroll")?.focus({ preventScroll: true }); // The button has gone.
     });
 
   function actions({ version, active, error }, served) {
@@ -40,11 +41,13 @@ export function versionsSection(model) {
   const refresh = () =>
     show(place, async () => {
       const { versions, total } = await newest(path);
-      const served = versions.find((entry) => entry.active)?.version;
+      // The version in service may be too old to be listed, or there may be none.
+      const active = versions.find((entry) => entry.active);
+      const served = (active ?? (await ask("GET", path).catch(() => null)))?.version;
       model.announce("versions", { versions, served });
       const rows = versions.map((entry) => [
         entry.version === model.card.version
-          ? h("b", `${entry.version} (shown)`)
+          ? h("b", { "aria-current": "page" }, entry.version)
           : h("a", { href: `#/models/${name}@${entry.version}` }, entry.version),
         time(entry.created),
         entry.error ? h("span.bad", entry.error) : capitalised(method(entry.method)),
@@ -93,7 +96,7 @@ export function versionsSection(model) {
       h(
         "details",
         { ontoggle },
-        h("summary", "History"),
+        h("summary", "History and deletion"),
         history,
         h("p.actions", button("Delete this model", removeModel)),
       ),

@@ -4,6 +4,7 @@ import { field, fill, h, message, select, table } from "../dom.js";
 import { count } from "../formats.js";
 
 const SHOWN = 40;
+const PLAIN_SHOWN = 10; // In a table that is wider than that.
 const ROLES = [
   ["target", "The class"],
   ["number", "A number"],
@@ -77,10 +78,11 @@ export class Columns {
     // In a wide table, the few columns that are not plain numbers are the ones to check.
     const isPlain = (column) =>
       column.role === "number" && !column.error && !this.#chosen.has(column.name);
+    const { odd = [], plain = [] } = Object.groupBy(found, (column) =>
+      isPlain(column) ? "plain" : "odd",
+    );
     const shown =
-      found.length > SHOWN
-        ? found.toSorted((a, b) => isPlain(a) - isPlain(b)).slice(0, SHOWN)
-        : found;
+      found.length > SHOWN ? [...odd, ...plain.slice(0, PLAIN_SHOWN)].slice(0, SHOWN) : found;
     fill(
       this.#rows,
       table(
@@ -89,7 +91,10 @@ export class Columns {
         shown.map((column) => this.#row(column)),
       ),
       shown.length < found.length &&
-        h("p.note", `Shown: ${SHOWN} of ${count(found.length)} columns, with plain numbers last.`),
+        h(
+          "p.note",
+          `Shown: ${shown.length} of ${count(found.length)} columns, plain numbers last.`,
+        ),
     );
     [...this.#rows.querySelectorAll("select")]
       .find((menu) => menu.dataset.column === focused)

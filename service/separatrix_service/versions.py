@@ -54,6 +54,10 @@ class Version:
         stored, payload = store.load(ref)
         return cls.from_payload(stored.name, stored.number, payload)
 
+    @property
+    def ref(self) -> str:
+        return f"{self.name}@{self.number}"
+
     def payload(self) -> Payload:
         return {
             "model": separatrix.to_state(self.model),

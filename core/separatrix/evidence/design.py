@@ -30,8 +30,8 @@ class Design:
             units = np.unique(data.groups, return_inverse=True)[1]
             copies = np.ones(units.max() + 1)
         else:
-            are_counts = not (data.frequencies % 1).any()
-            units, copies = np.arange(len(data)), data.frequencies**are_counts
+            units = np.arange(len(data))
+            copies = np.ones(len(data)) if data.is_relative else data.frequencies
         return cls(weights / weights.sum(), strata, units, copies)
 
     @property

@@ -12,7 +12,7 @@ from separatrix.errors import SeparatrixError, listed
 from separatrix.evidence import two_class
 from separatrix.evidence.comparison import Comparison, Verdicts, compare
 from separatrix.evidence.design import Design
-from separatrix.model import Model, rows_for
+from separatrix.model import Model, evaluation, rows_for
 from separatrix.results import Evaluation, Number
 
 
@@ -67,11 +67,11 @@ def evaluate_dataset(
     model: Model, data: Dataset, rival: Rival | None = None, **options: Any
 ) -> ExternalValidation:
     """Decision options apply to both models. Rows count by the first one's prevalence in both."""
-    found: Any = model.evaluate_dataset(data, **options)
+    answer, scores = model.judge(data, **options)
+    found: Any = evaluation(answer, scores)
     if rival is None and len(model.classes) != 2:
         return found
-    data = data.with_classes(model.classes)
-    answer = model.predict(data.x, row_numbers=data.row_numbers, **options)
+    data = data.with_classes(model.classes).with_weight_kind(model.options["weight_kind"])
     design = Design.of(data, answer.rule.prevalence)
     if len(model.classes) == 2:
         _add_two_class(found, answer, data, design)

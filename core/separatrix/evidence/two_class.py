@@ -3,7 +3,7 @@
 from typing import TypedDict
 
 import numpy as np
-lazy from scipy.special import expit, log_expit
+lazy from scipy.special import log_expit
 
 from separatrix.data.arrays import Floats, Mask
 from separatrix.evidence.design import Design
@@ -51,23 +51,25 @@ def net_benefit(name: str, risk: Floats, event: Mask, shares: Floats) -> NetBene
 def _first_coefficient(predictors: Floats, offset: Floats, event: Mask, design: Design) -> Estimate:
     """Logistic regression on (q, n) predictors, by Newton's method, with sandwich limits."""
     signs = np.where(event, 1, -1)
+    signed, offset = predictors * signs, offset * signs
 
-    def fit(coefficients: Floats) -> float:
-        return design.mean(log_expit(signs * (offset + coefficients @ predictors)))
+    def fit(coefficients: Floats) -> tuple[float, Floats]:
+        """The mean log-likelihood, and each row's."""
+        each = log_expit(offset + coefficients @ signed)
+        return design.mean(each), each
 
-    coefficients = np.zeros(len(predictors))
+    best, each = fit(coefficients := np.zeros(len(predictors)))
     for _ in range(200):
-        linear = offset + coefficients @ predictors
-        information = (predictors * design.shares * expit(linear) * expit(-linear)) @ predictors.T
+        misses = signed * -np.expm1(each)
+        information = (misses * (design.shares * np.exp(each))) @ signed.T
         if not np.linalg.det(information) > 0:
             break
-        influences = np.linalg.inv(information) @ (predictors * signs * expit(-signs * linear))
-        step = influences @ design.shares
+        inverse = np.linalg.inv(information)
+        step = inverse @ (misses @ design.shares)
         if np.abs(step).max() < 1e-9:
-            return coefficients[0], design.interval(coefficients[0], influences[0])
+            return coefficients[0], design.interval(coefficients[0], inverse[0] @ misses)
         step /= max(1, np.abs(step).max() / 50)
-        least = fit(coefficients) * (1 + 1e-12)
-        while fit(coefficients + step) < least:
+        while (tried := fit(coefficients + step))[0] < best * (1 + 1e-12):
             step /= 2
-        coefficients += step
+        coefficients, (best, each) = coefficients + step, tried
     return _UNDEFINED

@@ -1,7 +1,6 @@
 """`separatrix evaluate`: validate a stored version on labelled files, with no server."""
 
 import argparse
-from functools import partial
 from typing import Any, cast
 
 from separatrix import Notice
@@ -34,11 +33,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     options, sources = options_of(args, EVALUATE), sources_of(args.data)
     refuse_to_replace(args.output, sources)
-    load = partial(Version.load, store := Store(args.store, create=False))
-    version, given = load(args.ref), options.own.model_dump(exclude_unset=True) | options.core
+    version = Version.load(store := Store(args.store, create=False), args.ref)
+    given = options.own.model_dump(exclude_unset=True) | options.core
     uploads = [Upload(source, (), given) for source in sources]
-    answer, decision = evaluation(version, uploads, command_line_limits(), load)
-    ref = f"{version.name}@{version.number}"
+    answer, decision = evaluation(version, uploads, command_line_limits(), store)
+    ref = version.ref
     if args.output:
         card = cast(Any, store.card(ref))
         write_result(args.output, lambda: answer, lambda: render_evaluation(card, answer, decision))

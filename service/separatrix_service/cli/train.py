@@ -14,8 +14,9 @@ from separatrix_service.cli.results import figures, print_summary
 from separatrix_service.cluster import connected
 from separatrix_service.limits import command_line_limits
 from separatrix_service.options import TRAIN
+from separatrix_service.provenance import describing
 from separatrix_service.store import Card, Origin, Store
-from separatrix_service.training import add_version, describing, fit_tables
+from separatrix_service.training import add_version, fit_tables
 from separatrix_service.versions import decision_of
 
 HASHED_BYTES = 2**30

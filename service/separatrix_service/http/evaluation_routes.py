@@ -1,6 +1,5 @@
 """The route that judges a version by labelled rows that it never saw."""
 
-from functools import partial
 from typing import Annotated, Any
 
 from fastapi import Header, Response
@@ -15,7 +14,6 @@ from separatrix_service.http.routes import Routes
 from separatrix_service.http.scoring_routes import REPORT_POLICY
 from separatrix_service.report import render_evaluation
 from separatrix_service.scoring.evaluation import EVALUATE, evaluation
-from separatrix_service.versions import Version
 
 routes = Routes("Evidence", refusals=(404, 406, 409))
 _HTML = "text/html"
@@ -45,9 +43,9 @@ def evaluate(
 ) -> Response:
     """Metrics on labelled rows. Given `priors`, rates are weighted to that prevalence."""
     form = preferred(accept, JSON, _HTML)
-    found = evaluation(version, [upload], settings, partial(Version.load, store))
+    found = evaluation(version, [upload], settings, store)
     if form == JSON:
         return json_response(found.answer)
-    card: Any = store.card(f"{version.name}@{version.number}")
+    card: Any = store.card(version.ref)
     page = render_evaluation(card, *found)
     return HTMLResponse(page, headers={"content-security-policy": REPORT_POLICY})

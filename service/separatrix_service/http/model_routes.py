@@ -111,7 +111,7 @@ def export(version: VersionDep, given: Given[ExportOptions]) -> Response:
     if version.model.holds_rows and not given.own.include_rows:
         raise SeparatrixError(
             "holds_rows",
-            f"{version.name}@{version.number} scores with training rows, which anyone could read "
+            f"{version.ref} scores with training rows, which anyone could read "
             "out of its export. Give include_rows=true and guard the file as you would the data; "
             "or train with keep_rows=false, on more rows than features.",
         )

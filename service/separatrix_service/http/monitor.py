@@ -130,7 +130,7 @@ class Monitor:
         if waiting.rows > waiting.enough:
             waiting.shed()
             waiting.batches = [thinned(batch, waiting.enough) for batch in waiting.batches]
-        window = self._windows.pop(ref := _ref(version), None) or Window(self._span)
+        window = self._windows.pop(ref := version.ref, None) or Window(self._span)
         self._bytes -= window.size
         window.add(version, waiting.batches, waiting.since)
         self._windows[ref] = window
@@ -143,7 +143,7 @@ class Monitor:
         return {ref: window.state() for ref, window in self._windows.items()}
 
     def reading(self, version: Version, states: Sequence[Any]) -> Monitored:
-        return monitored(version, _windows(states, _ref(version)), self._span)
+        return monitored(version, _windows(states, version.ref), self._span)
 
     def metrics(self, states: Sequence[Any]) -> Iterator[Metric]:
         families = {
@@ -173,10 +173,6 @@ class Monitor:
                     readings[key] = known or self.reading(self._models.get(ref), states)
         self._gauged = readings
         return list(readings.values())
-
-
-def _ref(version: Version) -> str:
-    return f"{version.name}@{version.number}"
 
 
 def _windows(states: Sequence[Any], ref: str) -> list[Any]:

@@ -1,6 +1,7 @@
 """Check a store, rebuild its state files, and copy it. None of them removes a version."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from typing import NamedTuple
 
@@ -22,6 +23,8 @@ from separatrix_service.store.state import (
 )
 from separatrix_service.store.store import Store
 
+_AT_ONCE = 16
+
 
 class Outcome(NamedTuple):
     """Of one model."""
@@ -34,31 +37,29 @@ class Outcome(NamedTuple):
 
 def check(store: Store, *, repair: bool = False) -> Iterator[Outcome]:
     """Verify every checksum, and that each state file knows every version in its folder."""
-    for history in _histories(store):
-        try:
-            outcome = _check(store, history, repair)
-        except ConflictError as error:
-            outcome = Outcome(0, [error.message], [])
-        if any(outcome):
-            yield outcome
+    return _each_model(store, lambda history: _check(store, history, repair))
 
 
 def copy(source: Store, destination: Store) -> Iterator[Outcome]:
     """Give the destination each model as it stood at one moment, beside what it has already."""
-    for history in _histories(source):
+    return _each_model(source, lambda history: _copy(history, destination))
+
+
+def _each_model(store: Store, work: Callable[[History], Outcome]) -> Iterator[Outcome]:
+    """Several at a time, since the work is mostly waiting for a disk or a bucket."""
+
+    def outcome(folder: str) -> Outcome:
         try:
-            outcome = _copy(history, destination)
+            return work(store.history(folder))
         except ConflictError as error:
             if error.code == "store_read_only":
                 raise
-            outcome = Outcome(0, [error.message], [])
-        if any(outcome):
-            yield outcome
+            return Outcome(0, [error.message], [])
 
-
-def _histories(store: Store) -> list[History]:
     folders = filter(NAME.fullmatch, sorted(store.backend.folders()))
-    return [store.history(folder) for folder in folders if folder == folder.lower()]
+    with ThreadPoolExecutor(_AT_ONCE) as threads:
+        ours = (folder for folder in folders if folder == folder.lower())
+        yield from filter(any, threads.map(outcome, ours, buffersize=_AT_ONCE))
 
 
 def _check(store: Store, history: History, repair: bool) -> Outcome:
@@ -136,7 +137,7 @@ def _copy(source: History, store: Store) -> Outcome:
     if state is None and not source.record().counter:
         return Outcome(0, [], [])  # A folder that is not ours.
     with store.changing(target := store.history(source.folder)):
-        present, _ = _from_files(target)
+        present, lost = _from_files(target)
         tried: dict[int, str | None] = {}
         while True:  # Until no version has been deleted under us.
             state = source.read() or source.record().emptied(source.name)
@@ -151,7 +152,8 @@ def _copy(source: History, store: Store) -> Outcome:
         active = next((n for n in (later.active, earlier.active) if n in versions), None)
         name = state.name if state.versions else present.name
         merged = State(name, later.counter, active, versions, later.events)
-        target.save(merged, deleted=tried.keys() - versions.keys())
+        if (abandoned := tried.keys() - versions.keys()) or lost or merged != present:
+            target.save(merged, deleted=abandoned)
     return Outcome(len(copied), faults, [])
 
 

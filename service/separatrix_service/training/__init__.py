@@ -1,7 +1,6 @@
 """Make new versions: train on tables of any size, update, or import."""
 
 from separatrix_service.training.fitting import fit_tables
-from separatrix_service.training.provenance import describing
 from separatrix_service.training.submissions import (
     Submission,
     import_model,
@@ -14,7 +13,6 @@ from separatrix_service.training.succession import add_version
 __all__ = [
     "Submission",
     "add_version",
-    "describing",
     "fit_tables",
     "import_model",
     "set_defaults",

@@ -14,10 +14,10 @@ from separatrix_service import estimate
 from separatrix_service.jobs import report_progress
 from separatrix_service.limits import Limits
 from separatrix_service.options import IMPORT, TRAIN, UPDATE, Options
+from separatrix_service.provenance import describing
 from separatrix_service.store import Action, Card, Origin, Store, split_ref
 from separatrix_service.tables import Schema, Source, decode_json
 from separatrix_service.training.fitting import fit_tables
-from separatrix_service.training.provenance import describing
 from separatrix_service.training.succession import add_version
 from separatrix_service.uploads import Upload
 from separatrix_service.versions import Version
@@ -68,7 +68,7 @@ class Submission:
         estimate.claim(estimate.Cost(5e-8 * size, 10 * size))
         with self.store.updating(self.name):
             old = Version.load(self.store, self.ref)
-            yield old, self.store.card(f"{old.name}@{old.number}").get("data")
+            yield old, self.store.card(old.ref).get("data")
 
     def commit(self, version: Version, options: Options[Any], action: Action, **more: Any) -> Card:
         """A `version` that has a number was made from the stored one of that number."""

@@ -42,6 +42,15 @@ def test_against_reads_the_same_rows_for_both_versions(client):
     assert itself["agreement"] == pytest.approx(1)
 
 
+def test_the_training_table_is_no_external_validation(client):
+    def warned(table, query=""):
+        found = ok(client.post(f"/v1/models/judged/evaluate{query}", **as_csv(table)))
+        return [one["message"][:8] for one in found["warnings"] if one["code"] == "training_rows"]
+
+    assert warned(OLD.csv()) == warned(OLD.csv(), "?against=judged@1") == ["judged@2"]
+    assert warned(OLD._replace(x=OLD.x + 0.1).csv()) == []
+
+
 def test_against_names_the_version_at_fault(client):
     refused(client.post("/v1/models/judged/evaluate", json=NEW.json(against="judged@9")), 404)
     fewer = Sample(NEW.x[:, [3, 1]], NEW.labels, ["f3", "f1"]).json(against="judged@2")

@@ -1,72 +1,82 @@
 """Each format through HTTP and the command line, and the store, at a size and at ten times that."""
 
-import gzip
-import io
 import tempfile
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+import pyreadstat
 
 from benchmarks.measure import header, race, row, run, seconds
 from benchmarks.uploads import frame_of
 from tests.server import SEPARATRIX, Server, running_server
+from tests.service.tables.files import xls
 
-SIZES = 3_000, 30_000
+ROWS = 2_000
+NO_INDEX = {"index": False}
 WRITERS = {
-    "csv": lambda frame, file: frame.to_csv(file, index=False),
-    "decimal-comma.csv": lambda frame, file: frame.to_csv(file, index=False, sep=";", decimal=","),
-    "blank-lines.csv": lambda frame, file: frame.to_csv(file, index=False, lineterminator="\n\n"),
-    "csv.gz": lambda frame, file: file.write(gzip.compress(frame.to_csv(index=False).encode())),
-    "xlsx": lambda frame, file: frame.to_excel(file, index=False),
-    "parquet": pd.DataFrame.to_parquet,
+    "decimal-comma.csv": lambda frame, path: frame.to_csv(path, sep=";", decimal=",", **NO_INDEX),
+    "with-ids-and-dates.csv": lambda frame, path: _with_ids(frame).to_csv(path),
+    "samples-in-columns.csv": lambda frame, path: frame.T.to_csv(path),
+    "csv.gz": lambda frame, path: frame.to_csv(path, **NO_INDEX),
+    "xlsx": lambda frame, path: frame.to_excel(path, **NO_INDEX),
+    "xls": lambda frame, path: path.write_bytes(xls(frame)),
+    "sav": pyreadstat.write_sav,
+    "dta": pyreadstat.write_dta,
+    "embedding.parquet": lambda frame, path: _embedded(frame).to_parquet(path),
     "arrow": pd.DataFrame.to_feather,
-    "json": lambda frame, file: file.write(
-        b'{"rows": %s}' % frame.to_json(orient="records").encode()
-    ),
+    "json": lambda frame, path: frame.to_json(path, orient="records"),
+    "csv": lambda frame, path: frame.to_csv(path, **NO_INDEX),
+    "parquet": pd.DataFrame.to_parquet,
 }
+TRAIN = "target=y&method=lda"
 
 
 def main() -> None:
-    header("15 numbers, a category and text labels", "3,000 rows", "10x rows")
-    with tempfile.TemporaryDirectory() as name, running_server(Path(name)) as server:
+    frames = [_frame(rows) for rows in (ROWS, 10 * ROWS)]
+    with tempfile.TemporaryDirectory() as name, running_server(Path(name, "store")) as server:
+        header(f"{ROWS:,} rows of 16 features (and ten times that)", "Train", "Preview", "Predict")
+        files = {}
         for suffix, write in WRITERS.items():
-            tables = [_written(size, write) for size in SIZES]
-            for work, path in ("train", "m?target=y&method=lda"), ("predict", "m/predict"):
-                _report(
-                    f"HTTP {work}, {suffix}",
-                    [partial(_post, server, path, suffix, t) for t in tables],
-                )
-        tables = [_written(size, WRITERS["parquet"]) for size in SIZES]
+            files[suffix] = paths = [Path(name, f"{len(frame)}.{suffix}") for frame in frames]
+            for frame, path in zip(frames, paths, strict=True):
+                write(frame, path)
+            turned = "orientation=columns" * ("in-columns" in suffix)
+            routes = (
+                f"models/m?{TRAIN}&activate=true&",
+                f"tables/preview?{TRAIN}&",
+                "models/m/predict?",
+            )
+            row(
+                suffix, *(_timed(partial(_post, server, route + turned), paths) for route in routes)
+            )
+        print()
+        header("Other work", f"{ROWS:,} rows (and ten times that)")
         for accept in "text/csv", "application/vnd.apache.arrow.stream":
-            post = partial(_post, server, "m/predict", "parquet", accept=accept)
-            _report(
-                f"HTTP predict, parquet to {accept}", [partial(post, table) for table in tables]
-            )
+            post = partial(_post, server, "models/m/predict", accept=accept)
+            row(f"Predict, Parquet to {accept}", _timed(post, files["parquet"]))
         for route in "evaluate", "prevalence", "update":
-            _report(
-                f"HTTP {route}, parquet",
-                [partial(_post, server, f"m/{route}", "parquet", t) for t in tables],
-            )
-        paths = [Path(name, f"{size}.csv") for size in SIZES]
-        for size, path in zip(SIZES, paths, strict=True):
-            path.write_bytes(_written(size, WRITERS["csv"]))
-        for command, flags in ("train", ["--target", "y"]), ("predict", []):
-            lines = [[*SEPARATRIX, command, "m", path, "--store", name, *flags] for path in paths]
-            _report(f"Command line {command}, csv", [partial(run, line) for line in lines])
+            post = partial(_post, server, f"models/m/{route}")
+            row(f"{route.capitalize()}, Parquet", _timed(post, files["parquet"]))
+        for command, *flags in ("train", "--target", "y", "--method", "lda"), ("predict",):
+            line = [*SEPARATRIX, command, "--store", Path(name, "store"), "m"]
+            work = partial(_command, line, flags)
+            row(f"Command line: {command}, CSV", _timed(work, files["csv"]))
         print()
         _many_models(server)
 
 
 def _many_models(server: Server) -> None:
     export, found = server.client.get("/v1/models/m/export?include_rows=true").content, []
-    header("Store", "200 models", "10x models")
+    header("Store", "100 models", "10x models")
     works = {
         "List a page": partial(server.client.get, "/v1/models"),
         "Read a card": partial(server.client.get, "/v1/models/m7"),
         "Import a model": partial(server.client.post, "/v1/models/new/import", content=export),
     }
-    for numbers in range(200), range(200, 2_000):
+    for numbers in range(100), range(100, 1_000):
         for number in numbers:
             server.client.post(f"/v1/models/m{number}/import", content=export).raise_for_status()
         found.append(race(*works.values(), rounds=2))
@@ -74,21 +84,30 @@ def _many_models(server: Server) -> None:
         row(work, seconds(usual), f"{larger / usual:.1f}x")
 
 
-def _written(size: int, write) -> bytes:
-    frame = frame_of(size, 15, 3)
-    frame["y"] = "class " + frame["y"].astype(str)
-    frame["site"] = (
-        pd.Series(["north", "south", "east"]).sample(size, replace=True, random_state=0).array
-    )
-    write(frame, file := io.BytesIO())
-    return file.getvalue()
+def _frame(rows: int) -> pd.DataFrame:
+    frame = frame_of(rows, 15, 3)
+    sites = np.random.default_rng(0).choice(["north", "south", "east"], rows)
+    return frame.assign(y="class " + frame["y"].astype(str), site=sites)
 
 
-def _post(server: Server, path: str, suffix: str, table: bytes, accept: str = "*/*") -> None:
-    request = {"files": {"data": (f"a.{suffix}", table)}, "headers": {"accept": accept}}
-    server.client.post(f"/v1/models/{path}", **request).raise_for_status()
+def _with_ids(frame: pd.DataFrame) -> pd.DataFrame:
+    visits = pd.date_range("2020", periods=len(frame), freq="h")
+    return frame.assign(patient_id=[f"P{i // 4}" for i in range(len(frame))], seen=visits)
 
 
-def _report(work: str, sizes: list) -> None:
-    usual, larger = race(*sizes, rounds=3)
-    row(work, seconds(usual), f"{larger / usual:.1f}x")
+def _embedded(frame: pd.DataFrame) -> pd.DataFrame:
+    return frame[["y", "site"]].assign(embedding=list(frame.iloc[:, :15].to_numpy()))
+
+
+def _post(server: Server, route: str, path: Path, accept: str = "*/*") -> None:
+    request = {"files": {"data": (path.name, path.read_bytes())}, "headers": {"accept": accept}}
+    server.client.post(f"/v1/{route}", **request).raise_for_status()
+
+
+def _command(line: list, flags: list[str], path: Path) -> None:
+    run([*line, path, *flags])
+
+
+def _timed(work: Callable[[Path], None], paths: list[Path]) -> str:
+    usual, larger = race(*(partial(work, path) for path in paths), rounds=1)
+    return f"{seconds(usual)} ({larger / usual:.1f}x)"

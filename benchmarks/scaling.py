@@ -3,8 +3,11 @@
 import pickle
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 from distributed import LocalCluster
@@ -14,6 +17,7 @@ from benchmarks.measure import classes_of, header, megabytes, row, run, seconds
 from tests.server import SEPARATRIX
 
 FILE_ROWS, FILES = 1_000_000, 50
+LDA = "--method", "lda"
 JUST_READ = """
 import sys, pyarrow.parquet as pq
 for name in sys.argv[1:]:
@@ -24,34 +28,26 @@ for name in sys.argv[1:]:
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as name:
-        files = [_write(Path(name, f"{i:02}.parquet"), i) for i in range(FILES)]
+        with ThreadPoolExecutor(2) as threads:
+            write = partial(_write, Path(name), *classes_of(FILE_ROWS, 20, 3))
+            files = list(threads.map(write, range(FILES)))
 
         def train(count: int, *flags: str) -> tuple[float, int]:
-            return run(
-                [
-                    *SEPARATRIX,
-                    "train",
-                    "m",
-                    *files[:count],
-                    "--target",
-                    "y",
-                    "--store",
-                    name,
-                    *flags,
-                ]
-            )
+            options = "--target", "y", "--store", name, "--activate", "true", *flags
+            return run([*SEPARATRIX, "train", "m", *files[:count], *options])
 
         header("Work, 20 features", "Time", "Peak memory")
         read = [sys.executable, "-c", JUST_READ, *files]
         run(read)  # Reading and training then both find the files in the page cache.
         results = {
             "Only reading 50 million rows with pyarrow": run(read),
-            "Training on 5 million, no options": train(FILES // 10),
             "Training on 50 million, no options": train(FILES),
+            "Training on 5 million, LDA": train(FILES // 10, *LDA),
+            "Training on 50 million, LDA": train(FILES, *LDA),
         }
         for count in 1, 10:
             flags = "--store", name, "--output", Path(name, "scores.parquet")
-            results[f"Scoring {count} million"] = run(
+            results[f"Scoring {count} million, LDA"] = run(
                 [*SEPARATRIX, "predict", "m", *files[:count], *flags]
             )
         for work, (duration, memory) in results.items():
@@ -59,8 +55,8 @@ def main() -> None:
         for workers in 1, 2:
             loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
             with LocalCluster(n_workers=workers, threads_per_worker=1, **loopback) as cluster:
-                duration, _ = train(FILES, "--cluster", cluster.scheduler_address)
-            row(f"Training on 50 million, Dask workers: {workers}", seconds(duration), "")
+                duration, _ = train(FILES, *LDA, "--cluster", cluster.scheduler_address)
+            row(f"Training on 50 million, LDA, Dask workers: {workers}", seconds(duration), "")
 
     data = separatrix.Dataset.checked(*classes_of(400_000, 20, 3), "abc")
     halves = (data.take(slice(first, None, 2)) for first in (0, 1))
@@ -71,8 +67,9 @@ def main() -> None:
     row("A partition's summary, and the moments in it", "", ", ".join(sizes))
 
 
-def _write(path: Path, seed: int) -> Path:
-    x, labels = classes_of(FILE_ROWS, 20, 3)
-    x += 0.1 * classes_of(FILE_ROWS, 20, 1, seed + 1)[0]
-    pq.write_table(pa.table({f"f{j}": x[:, j] for j in range(20)} | {"y": labels}), path)
+def _write(folder: Path, x: np.ndarray, labels: np.ndarray, seed: int) -> Path:
+    """The same classes in every file, but no row twice."""
+    noise, path = np.random.default_rng(seed).normal(0, 0.1, len(x)), folder / f"{seed:02}.parquet"
+    columns = {f"f{j}": x[:, j] + np.roll(noise, j) for j in range(x.shape[1])}
+    pq.write_table(pa.table(columns | {"y": labels}), path)
     return path

@@ -7,12 +7,13 @@ from pathlib import Path
 
 import pandas as pd
 from numpy.testing import assert_allclose
+from python_calamine import load_workbook
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from benchmarks.measure import against, classes_of, header, race, row, seconds
 from tests.server import running_server
 
-TRAIN = "/v1/models/m?target=y&method=lda&divisor=mle&validation=none"
+TRAIN = "/v1/models/m?target=y&method=lda&divisor=mle&validation=none&activate=true"
 
 
 def frame_of(rows: int, features: int, classes: int) -> pd.DataFrame:
@@ -27,6 +28,10 @@ def peer_fit(path: Path) -> LinearDiscriminantAnalysis:
     frame = pd.read_csv(path) if path.suffix == ".csv" else pd.read_parquet(path)
     labels = frame.pop("y")
     return LinearDiscriminantAnalysis().fit(frame.to_numpy(), labels)
+
+
+def read_sheet(path: Path) -> None:
+    load_workbook(path).get_sheet_by_name("Sheet1", load_merged_cells=False).to_python()
 
 
 def post(url: str, path: Path) -> None:
@@ -60,4 +65,12 @@ def main() -> None:
             "200 x 20,000 CSV",
             seconds(ours),
             f"{against(ours, theirs)}; reading alone, {against(ours, reading)}",
+        )
+
+        frame_of(30_000, 15, 3).to_excel(workbook := Path(name, "a.xlsx"), index=False)
+        ours, reading = race(
+            partial(post, server.url + TRAIN, workbook), partial(read_sheet, workbook), rounds=3
+        )
+        row(
+            "30,000 x 15 xlsx", seconds(ours), f"calamine's reading alone, {against(ours, reading)}"
         )

@@ -7,6 +7,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 from separatrix import label_text
 from separatrix_service.tables.options import Decimal
@@ -22,6 +23,7 @@ _NA_AMONG_NUMBERS = {mark.casefold() for mark in NA_MARKS} | {
     *("none", "nil", "missing", "n.a.", "#nv", "-nan", ".", "..", "-", "--", "\u2013", "\u2014"),
     *(f".{letter}" for letter in string.ascii_lowercase),  # Stata's and SAS's special ones.
 }
+_VOTERS = 101
 UNCALCULATED = "#UNCALCULATED"  # Stands for a formula whose workbook holds no result of it.
 
 
@@ -40,6 +42,7 @@ def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
 
 _NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
 _INFINITY = re.compile(r"[-+]?inf(inity)?", re.IGNORECASE | re.ASCII)
+_PLAIN_FRACTION = re.compile(r"-?\d++\.\d++", re.ASCII)  # The usual case, five times as fast.
 _NOT_DIGITS = re.compile(r"\D")
 _WHOLE_FLOAT = re.compile(r"-?(0|[1-9]\d*)[.,]0")
 
@@ -80,11 +83,9 @@ def is_censored(text: str) -> bool:
 
 def decimal_shown(texts: Iterable[str]) -> Decimal | None:
     """The mark that most of the telling cells use: 5.1 and 1,234.5 tell, but 1,234 does not."""
-    lead = sum(
-        bool(parse_number(text, ".")) - bool(parse_number(text, ","))
-        for text in texts
-        if "." in text or "," in text
-    )
+    marked = (text for text in texts if "." in text or "," in text)
+    votes = (bool(parse_number(text, ".")) - bool(parse_number(text, ",")) for text in marked)
+    lead = sum(islice(filter(None, votes), _VOTERS))
     return None if lead == 0 else "." if lead > 0 else ","
 
 
@@ -126,6 +127,8 @@ class Notation:
             if self.name(cell) is None if self.na_values else cell is None:
                 return math.nan, ""
             return float(str(cell)), ""  # Through text, a huge integer is infinite, not an error.
+        if decimal == "." and not self.na_given and _PLAIN_FRACTION.fullmatch(cell):
+            return float(cell), ""
         if not cell or cell in self.na_values or cell.casefold() in _NA_AMONG_NUMBERS:
             return math.nan, ""
         found = parse_number(cell, decimal or ".")

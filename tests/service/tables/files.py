@@ -6,6 +6,7 @@ import json
 import pandas as pd
 import pyarrow as pa
 import pytest
+import xlwt
 from sklearn import datasets
 
 from separatrix import SeparatrixError
@@ -37,6 +38,15 @@ def written(write, **options):
     file = io.BytesIO()
     write(file, **options)
     return file.getvalue()
+
+
+def xls(frame):
+    book = xlwt.Workbook()
+    sheet = book.add_sheet("Data")
+    for row, cells in enumerate([list(frame), *frame.to_numpy().tolist()]):
+        for column, cell in enumerate(cells):
+            sheet.write(row, column, cell)
+    return written(book.save)
 
 
 def arrow_stream(frame, **options):

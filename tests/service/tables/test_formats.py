@@ -13,7 +13,6 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pyreadstat
 import pytest
-import xlwt
 from numpy.testing import assert_array_equal
 
 from separatrix_service.tables import (
@@ -34,19 +33,11 @@ from tests.service.tables.files import (
     scored,
     source,
     written,
+    xls,
 )
 
 FRAME = IRIS[::10].set_axis(["a", "b", "c", "d", "label"], axis=1)
 X = FRAME.iloc[:, :4].to_numpy()
-
-
-def xls(frame):
-    book = xlwt.Workbook()
-    sheet = book.add_sheet("Data")
-    for row, cells in enumerate([list(frame), *frame.to_numpy().tolist()]):
-        for column, cell in enumerate(cells):
-            sheet.write(row, column, cell)
-    return written(book.save)
 
 
 def parquet(columns):

@@ -238,3 +238,9 @@ def test_the_file_name_outranks_the_media_type():
     assert format_of("text/csv; charset=utf-8", None) is Format.CSV
     assert format_of(None, "iris.csv.gz") is Format.CSV_GZIP
     assert refusal(format_of, "image/png", "a.png").startswith("unsupported_format")
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_rows_keep_their_line_numbers_among_empty_lines(end):
+    text = end.join(["a,label", "", "1.5,x", "2,y", "", "", "3,x", ""])
+    assert list(Trained(text).rows.row_numbers) == [3, 4, 7]

@@ -7,7 +7,7 @@ import re
 from collections import Counter
 from contextlib import closing
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, islice
 from typing import NamedTuple
 
 from separatrix_service.tables.cells import NA_MARKS, Notation, decimal_shown, looks_numeric, tidy
@@ -34,7 +34,7 @@ class Layout:
     names: tuple[str, ...]
     numeric: list[bool]  # Whether each column starts with plain numbers.
     notation: Notation
-    padded: bool  # Quoted cells follow a space, which pyarrow would not unquote.
+    padded: bool  # Cells are aligned, or quoted ones follow a space: pyarrow reads neither.
     skip: int  # Bytes above the first row of data.
     first_line: int
 
@@ -81,7 +81,8 @@ def read_layout(partition: Partition) -> Layout | None:
         () if name.casefold() in hints.text else cells
         for name, cells in zip(names, zip(*sample, strict=True), strict=False)
     ] or [()] * len(names)
-    numbers = list(map(str.strip, chain.from_iterable(columns)))[: 2 * _SAMPLE_CELLS]
+    by_row = chain.from_iterable(zip(*filter(None, columns), strict=True))
+    numbers = map(str.strip, islice(by_row, 2 * _SAMPLE_CELLS))
     notation = Notation(
         options.decimal or decimal_shown(numbers),
         hints.decimal,
@@ -93,7 +94,7 @@ def read_layout(partition: Partition) -> Layout | None:
         for cells in columns
     ]
     skip = bom + sum(len(line.encode()) for line in lines[:above])
-    padded = delimiter == " " or f'{delimiter} "' in text
+    padded = ("  " if delimiter == " " else f'{delimiter} "') in text
     return Layout(delimiter, names, numeric, notation, padded, skip, above + 1)
 
 

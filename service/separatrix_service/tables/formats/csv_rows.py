@@ -146,6 +146,10 @@ def _rows(
         with suppress(pa.ArrowInvalid):
             if len(data := _parse(chunk.view, layout, multiline=False)) == len(lines):
                 return data, lines
+            if len(layout.names) > 1 and not chunk.count(b'"'):
+                filled = chunk.filled_lines()
+                if len(filled) == len(data) > 0 and len(lines) <= chunk.count(b"\n") + 1:
+                    return data, lines.start + filled
     tidied, numbers = _tidied(chunk, lines.start, layout, source)
     if not len(numbers):
         return pa.table([pa.nulls(0)] * len(layout.names), names=layout.names), numbers

@@ -12,7 +12,7 @@ import numpy as np
 
 from separatrix_service.tables.reading import Partition
 from separatrix_service.tables.source import Format, Source
-from separatrix_service.tables.table import check_inflated, check_shape
+from separatrix_service.tables.table import Integers, check_inflated, check_shape
 
 MIB = 2**20
 LONGEST_ROW = 64 * MIB
@@ -42,6 +42,11 @@ class Chunk:
         if feeds == returns or not feeds or not returns:
             return feeds or returns
         return feeds + returns - self.data.count(b"\r\n", self.start, self.stop)
+
+    def filled_lines(self) -> Integers:
+        """Which of the lines that end in a line feed, and the rest, hold more than their end."""
+        feeds = np.flatnonzero(np.frombuffer(self.view, np.uint8) == ord("\n"))
+        return np.flatnonzero(np.diff(feeds, prepend=-1, append=len(self.view)) > 2)
 
     def open_quote(self, delimiter: str) -> int | None:
         """Where a quoted cell starts that the chunk does not close."""

@@ -104,6 +104,9 @@ class Evidence:
         sizes = np.bincount(column.codes, minlength=len(numbers)).tolist()
         levels, count, marks, commas = Counter[str](), Counter[str](), Counter[str](), False
         for value, number, size in zip(column.values, numbers, sizes, strict=True):
+            if len(levels) > most and number is not None and number == number:
+                count["numbers"] += size  # It can be no category any more.
+                continue
             if name := table.notation.name(value) or "":
                 levels[name] += size
             if number is not None and math.isnan(number):

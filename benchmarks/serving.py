@@ -16,13 +16,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import psutil
 import pyarrow as pa
 from numpy.testing import assert_allclose
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from benchmarks.measure import classes_of, header, row, seconds
-from benchmarks.peers.servers import make_models, started
+from benchmarks.peers.servers import family, make_models, settle, started
 
 ROUNDS, SECONDS, BATCH = 3, 2, 10_000
 NAMES = [f"x{j}" for j in range(1, 31)]
@@ -63,12 +62,19 @@ class Request(NamedTuple):
         return cls(path, text.encode(), {"Content-Type": "application/json"})
 
     def send(self, port: int) -> bytes:
-        with closing(http.client.HTTPConnection("127.0.0.1", port, timeout=60)) as connection:
-            connection.request("POST", *self)
-            response = connection.getresponse()
-            if response.status >= 300:
-                raise ConnectionError(response.read()[:300])
-            return response.read()
+        with connected(port) as connection:
+            return self.over(connection)
+
+    def over(self, connection: http.client.HTTPConnection) -> bytes:
+        connection.request("POST", *self)
+        response = connection.getresponse()
+        if response.status >= 300:
+            raise ConnectionError(response.read()[:300])
+        return response.read()
+
+
+def connected(port: int) -> closing[http.client.HTTPConnection]:
+    return closing(http.client.HTTPConnection("127.0.0.1", port, timeout=60))
 
 
 def main() -> None:
@@ -101,8 +107,8 @@ def _train(folder: Path, x: Any, labels: Any) -> float:
     lda = Request.json("/v1/models/lda", **body, method="lda", divisor="mle")
     curved = labels[:1_000] + 3 * (np.abs(x[:1_000, 0]) > 0.7)
     pool = Request.json("/v1/models/pool", rows=x[:1_000].tolist(), labels=(curved % 4).tolist())
-    with started("separatrix", folder) as (_, port):
-        time.sleep(4)  # Until it is up and idle.
+    with started("separatrix", folder) as (pid, port):
+        settle(pid)
         laps = [timeit.timeit(lambda: lda.send(port), number=1) for _ in range(3)]
         assert json.loads(pool.send(port))["method"] == "pool"
     return laps[0] - min(laps)
@@ -187,9 +193,9 @@ def _one_round(server: str, folder: Path, x: Any, expected: Any) -> Iterator[tup
     with started(server, folder) as (pid, port):
         _when_up(singles[ONE_ROW][0], port)
         yield START, time.perf_counter() - launch
+        settle(pid)
         concurrently(singles[ONE_ROW], port, folder, 1)  # To warm up.
-        family = [psutil.Process(pid), *psutil.Process(pid).children(recursive=True)]
-        yield MEMORY, sum(process.memory_full_info().pss for process in family) / 1e6
+        yield MEMORY, sum(process.memory_full_info().pss for process in family(pid)) / 1e6
         for measure, requests in singles.items():
             check(measure, requests[0])
             shape = (SECONDS,) if measure != ONE_CLIENT else (1, 1)
@@ -223,9 +229,10 @@ def concurrently(
 
 def _in_turn(request: Request, port: int) -> float:
     count, start = 0, time.perf_counter()
-    while (elapsed := time.perf_counter() - start) < SECONDS / 2:
-        request.send(port)
-        count += 1
+    with connected(port) as connection:
+        while (elapsed := time.perf_counter() - start) < SECONDS / 2:
+            request.over(connection)
+            count += 1
     return count * BATCH / elapsed
 
 

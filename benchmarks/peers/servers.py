@@ -6,9 +6,12 @@ import signal
 import socket
 import subprocess
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+import psutil
 
 HERE = Path(__file__).parent
 ENVIRONMENTS = Path(os.environ.get("PEER_VENVS", HERE.parent / ".peers"))
@@ -79,3 +82,15 @@ def started(server: str, folder: Path) -> Iterator[tuple[int, int]]:
             yield process.pid, int(port)
         finally:
             os.killpg(process.pid, signal.SIGKILL)
+
+
+def family(pid: int) -> list[psutil.Process]:
+    return [psutil.Process(pid), *psutil.Process(pid).children(recursive=True)]
+
+
+def settle(pid: int) -> None:
+    """Wait until a server has finished starting, which it may go on with after it answers."""
+    before, used = -1.0, 0.0
+    while used - before > 0.03:
+        time.sleep(0.4)
+        before, used = used, sum(sum(process.cpu_times()[:2]) for process in family(pid))

@@ -1,7 +1,7 @@
 """The one estimate of time and memory. It looks only at shapes and options, and errs high.
 
 Work makes a `claim` for each stage as soon as it knows the stage's shape. If it has then outgrown
-the place where it runs, it starts again in a larger one, having lost at most what the place allows.
+the place where it runs, it moves to a larger one, and loses at most what the first place allows.
 """
 
 from collections.abc import Callable, Collection, Mapping
@@ -41,7 +41,7 @@ class OutgrownError(Exception):
 @dataclass(slots=True)
 class Allowance:
     most: Cost
-    reserve: Callable[[float], object] | None = None
+    reserve: Callable[[Cost], object] | None = None
     spent: Cost = Cost()  # noqa: RUF009
 
 
@@ -55,7 +55,7 @@ def claim(cost: Cost) -> None:
         if not own.spent.within(own.most):
             raise OutgrownError(own.spent)
         if own.reserve:
-            own.reserve(own.spent.bytes)
+            own.reserve(own.spent)
 
 
 def spending[Result](own: Allowance, function: Callable[..., Result], *args: Any) -> Result:
@@ -71,9 +71,9 @@ def receiving(size: float) -> Cost:
     return Cost(15e-9 * size, 2 * size)
 
 
-def decoding(size: float, in_rows: float = 0) -> Cost:
-    """So many bytes of JSON as Python's objects, and of regular rows as an array."""
-    return Cost(60e-9 * size + 2e-9 * in_rows, 50 * size + 12 * in_rows)
+def decoding(size: float) -> Cost:
+    """JSON as Python's objects."""
+    return Cost(60e-9 * size, 24 * size)
 
 
 def unpacking(values: int, as_objects: bool) -> Cost:
@@ -81,14 +81,16 @@ def unpacking(values: int, as_objects: bool) -> Cost:
     return Cost(4e-7 * values, 120 * values) if as_objects else Cost(2e-9 * values, 16 * values)
 
 
-def parsing(size: int, columns: int) -> Cost:
-    """Delimited text."""
-    return Cost(30e-9 * size + 2e-5 * columns, 24 * size + 4_000 * columns)
+def reading(cells: float, columns: int, size: int) -> Cost:
+    """Regular rows, which take `size` bytes before they become numbers or Python's text."""
+    return Cost(2e-8 * cells + 5e-9 * size + 1e-5 * columns, 24 * cells + 4 * size + 4e3 * columns)
 
 
-def reading(cells: int, columns: int, size: int) -> Cost:
-    """Arrow's columns, which take `size` bytes before they become numbers or Python's text."""
-    return Cost(5e-9 * (cells + size) + 1e-5 * columns, 24 * cells + 4 * size + 4_000 * columns)
+def reading_json(text: bytes, start: int, stop: int) -> Cost:
+    """The same, judged by its beginning. Even if that misleads, a cell takes two bytes."""
+    sample = min(stop - start, 1_000)
+    cells = (stop - start) * text.count(b",", start, start + sample) / max(sample, 1)
+    return reading(cells, 0, stop - start)
 
 
 def echoing(count: int, characters: int) -> Cost:
@@ -162,6 +164,6 @@ def fitting(rows: int, features: int, classes: int, plan: Plan) -> Cost:
     refits *= 10 if plan.is_tuned else 1
     work = rows * features * (side + classes) + 10 * covariances * side**3
     landmarks = min(rows, options.landmarks or (500 if options.method == "auto" else 0))
-    seconds = refits * (1e-3 + work * _MULTIPLY) + 200 * rows * landmarks**2 * _MULTIPLY
+    seconds = refits * (1e-3 + work * _MULTIPLY) + 40 * rows * landmarks**2 * _MULTIPLY
     floats = rows * (4 * features + 12 * classes + 4 * landmarks) + 40 * covariances * side**2
-    return Cost(seconds, 2**24 + 8 * floats)
+    return Cost(seconds, 2**26 + 8 * floats)

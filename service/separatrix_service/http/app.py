@@ -72,14 +72,21 @@ def create_app(settings: Settings | None = None, shared_folder: Path | None = No
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[dict[str, Express]]:
     gc.freeze()  # Or each full collection would walk every imported module, mid-request.
-    await asyncio.to_thread(ForkServer.running, app.state.settings)
+    warming = asyncio.create_task(_warm_up(app.state.settings))
     sharing = asyncio.create_task(app.state.shared.publish_forever())
     try:
         yield {"express": app.state.express}  # Each connection finds it in its `app_state`.
     finally:
         gc.unfreeze()
+        warming.cancel()
         await app.state.runner.close()
         sharing.cancel()
         await app.state.shared.publish()
         if app.state.tracing:
             await asyncio.to_thread(app.state.tracing.close)
+
+
+async def _warm_up(settings: Settings) -> None:
+    """Load the libraries that fits need, once the first requests have had the core."""
+    await asyncio.sleep(0.2)
+    await asyncio.to_thread(ForkServer.running, settings)

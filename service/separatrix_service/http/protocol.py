@@ -108,6 +108,8 @@ class Connection(HttpToolsProtocol):
 
     def on_body(self, body: bytes) -> None:
         self._header_bytes = 0
+        if not self.cycle.body:  # uvicorn would copy a chunk into a bytearray, and out again.
+            self.cycle.body = b""  # type: ignore[assignment]
         super().on_body(body)
 
     def resume_writing(self) -> None:

@@ -85,7 +85,7 @@ def read_request(
         raise UnreadableError("invalid_header", f"The header {JSON_LENGTH} must be a number.")
     end = len(body) if json_length is None else min(int(json_length), len(body))
     check_size(end, limits)
-    estimate.claim(estimate.decoding(0, end))
+    estimate.claim(estimate.reading_json(body, 0, end))
     try:
         request: InferRequest = _decode(memoryview(body)[:end], InferRequest, "The request")
     except UnreadableError as error:
@@ -243,7 +243,8 @@ def _from_json(tensor: Input) -> NDArray[Any]:
 def _from_bytes(tensor: Input, raw: memoryview) -> NDArray[Any]:
     try:
         if tensor.datatype != "BYTES":
-            return np.frombuffer(raw, _DTYPES[tensor.datatype])
+            # After JSON of any length it is seldom aligned, which would slow every pass over it.
+            return np.require(np.frombuffer(raw, _DTYPES[tensor.datatype]), requirements="A")
         cells, end = [], 0
         for _ in range(math.prod(tensor.shape)):  # Each is four bytes of length, and then UTF-8.
             start = end + 4
@@ -257,9 +258,9 @@ def _from_bytes(tensor: Input, raw: memoryview) -> NDArray[Any]:
     raise _misshapen(tensor)
 
 
-def _to_bytes(values: NDArray[Any] | Coded) -> bytes:
+def _to_bytes(values: NDArray[Any] | Coded) -> bytes | memoryview:
     if not isinstance(values, Coded):
-        return values.astype(values.dtype.newbyteorder("<"), order="C", copy=False).tobytes()
+        return np.ascontiguousarray(values, values.dtype.newbyteorder("<")).data.cast("B")
     texts = [str(text).encode() for text in (*values.values, "")]
     return b"".join(_decoded([len(text).to_bytes(4, "little") + text for text in texts], values))
 

@@ -13,13 +13,14 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
+from math import inf
 from pathlib import Path
 from typing import Any
 
 from separatrix import LimitError, SeparatrixError
 from separatrix_service.allocator import keep_freed_memory
 from separatrix_service.errors import ConflictError
-from separatrix_service.estimate import Allowance, Cost, OutgrownError, spending
+from separatrix_service.estimate import Allowance, Cost, spending
 from separatrix_service.jobs.records import JobBook
 from separatrix_service.logs import RemoteError, configure_logging, trace
 from separatrix_service.store import Payload, before_commit
@@ -105,7 +106,7 @@ def main() -> None:
 
 
 def _serve(descriptor: int, lifeline: int) -> None:
-    """Messages are ("reserve", bytes) and ("commit", None), which wait for leave, and "done"."""
+    """Messages are ("reserve", cost) and ("commit", None), which wait for leave, and "done"."""
     channel = socket.socket(fileno=descriptor).makefile("rwb")
 
     def send(*message: Any) -> None:
@@ -116,14 +117,11 @@ def _serve(descriptor: int, lifeline: int) -> None:
         send(kind, value)
         pickle.load(channel)
 
-    def outcome(
-        most: Cost, function: Callable[..., Any], *args: Any
-    ) -> tuple[Any, Exception | None]:
+    def outcome(function: Callable[..., Any], *args: Any) -> tuple[Any, Exception | None]:
+        allowance = Allowance(Cost(inf, inf), lambda spent: ask("reserve", spent))
         try:
-            return spending(
-                Allowance(most, lambda size: ask("reserve", size)), function, *args
-            ), None
-        except (SeparatrixError, OutgrownError) as error:
+            return spending(allowance, function, *args), None
+        except SeparatrixError as error:
             return None, error
         except MemoryError:
             cure = "The work needs more memory than there is. Use fewer rows or features."

@@ -4,7 +4,6 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from math import inf
 from typing import Any
 
 from separatrix import LimitError
@@ -15,6 +14,7 @@ from separatrix_service.jobs.process import Process
 from separatrix_service.limits import MIB
 from separatrix_service.settings import Settings
 
+BRIEF_SECONDS = 1.5
 WARM_SECONDS = 120
 STOPPING = ("shutting_down", "The server is shutting down. Send the request again.")
 _WARM_BYTES = 320 * MIB  # A process that keeps more when its work is done is not kept.
@@ -28,7 +28,9 @@ class Call:
 
     future: Future[Any]
 
-    def __init__(self) -> None:
+    def __init__(self, pool: Pool) -> None:
+        self.pool = pool
+        """Whose slot it takes."""
         self._fate: dict[None, str] = {}
 
     @property
@@ -45,15 +47,20 @@ class Call:
 
 
 class Pool:
-    """Each running call has a thread here, which watches its process."""
+    """Each running call has a slot, and a thread here that watches its process.
+
+    A pool with a `longer` one is for brief work. A call that proves long carries on in a slot of
+    that pool; if none is free, it ends with `OutgrownError`, to be queued there.
+    """
 
     def __init__(
-        self, settings: Settings, budget: Budget, use: Use, running: int, seconds: float = inf
+        self, settings: Settings, budget: Budget, use: Use, running: int, longer: Pool | None = None
     ) -> None:
-        self.most = Cost(seconds, inf)
-        self._settings, self._budget, self._use = settings, budget, use
-        self._room = running + (settings.max_queued_fits if seconds == inf else _BRIEF_QUEUE)
-        self._threads = ThreadPoolExecutor(running, thread_name_prefix=use)
+        self._settings, self._budget, self._use, self._longer = settings, budget, use, longer
+        self._running, self._slots = running, threading.Semaphore(running)
+        self._room = running + (_BRIEF_QUEUE if longer else settings.max_queued_fits)
+        threads = running + (longer._running if longer else 0)
+        self._threads = ThreadPoolExecutor(threads, thread_name_prefix=use)
         self._calls: set[Call] = set()
         self._warm: dict[Process, threading.Timer] = {}
         self._lock = threading.Lock()
@@ -68,8 +75,8 @@ class Pool:
 
     def submit(self, function: Callable[..., Any], *args: Any) -> Call:
         self.check_room()
-        call = Call()
-        call.future = self._threads.submit(self._run, call, (self.most, function, *args))
+        call = Call(self)
+        call.future = self._threads.submit(self._run, call, (function, *args))
         self._calls.add(call)
         call.future.add_done_callback(lambda _: self._calls.discard(call))
         return call
@@ -83,10 +90,11 @@ class Pool:
             process.kill()
 
     def _run(self, call: Call, message: object) -> Any:
-        if call.fate:
-            raise BusyError(*STOPPING)
+        while not self._slots.acquire(timeout=POLL_SECONDS):
+            self._check(call, 0, 0)
         process = None
         try:
+            self._check(call, 0, 0)
             process = self._take_warm() or Process(self._settings)
             with Hold(self._budget, self._use) as hold:
                 process.send(message)
@@ -98,6 +106,9 @@ class Pool:
             if isinstance(failure, EOFError | OSError):
                 raise _died(call) from None
             raise
+        finally:
+            call.pool._calls.discard(call)
+            call.pool._slots.release()
         if error:
             raise error
         return result
@@ -112,8 +123,11 @@ class Pool:
             match process.receive():
                 case "done", outcome:
                     return outcome
-                case "reserve", size:
-                    started += self._reserve(call, hold, size)
+                case "reserve", cost:
+                    self._check(call, 0, cost.bytes)
+                    if cost.seconds > BRIEF_SECONDS:
+                        self._lengthen(call, cost)
+                    started += self._reserve(call, hold, cost.bytes)
                 case "commit", _ if not call.settle("committing"):
                     raise BusyError(*STOPPING)
             process.send(None)
@@ -121,7 +135,6 @@ class Pool:
     def _reserve(self, call: Call, hold: Hold, size: float) -> float:
         """The seconds spent waiting for room. A fit waits as it would in the queue."""
         asked = time.monotonic()
-        self._check(call, 0, size)
         while not hold.grow(size):
             hold.set(0)  # Or two that wait could each hold what the other needs.
             self._check(call, 0, 0)
@@ -145,8 +158,16 @@ class Pool:
                 f"The work needs about {memory / MIB:,.0f} MiB, and may have {most / MIB:,.0f}. "
                 f"{_CURE}, or raise SEPARATRIX_MAX_FIT_BYTES and the server's memory.",
             )
-        if seconds > _PATIENCE * self.most.seconds:
-            raise OutgrownError(Cost(seconds, memory))
+        if seconds > _PATIENCE * BRIEF_SECONDS:
+            self._lengthen(call, Cost(seconds, memory))
+
+    def _lengthen(self, call: Call, cost: Cost) -> None:
+        if longer := call.pool._longer:
+            if not longer._slots.acquire(blocking=False):
+                raise OutgrownError(cost)
+            longer._calls.add(call)
+            call.pool = longer
+            self._slots.release()
 
     def _take_warm(self) -> Process | None:
         with self._lock:

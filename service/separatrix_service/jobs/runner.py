@@ -12,7 +12,7 @@ from separatrix_service.errors import BusyError
 from separatrix_service.estimate import Allowance, Cost, OutgrownError, spending
 from separatrix_service.jobs.budget import Budget, Hold
 from separatrix_service.jobs.child import run_as_job
-from separatrix_service.jobs.pool import STOPPING, Call, Pool
+from separatrix_service.jobs.pool import BRIEF_SECONDS, STOPPING, Call, Pool
 from separatrix_service.jobs.records import Job, JobBook
 from separatrix_service.limits import MIB
 from separatrix_service.logs import log
@@ -23,7 +23,6 @@ ON_LOOP = Cost(0.002, 16 * MIB)
 IN_THREAD = Cost(0.01, 32 * MIB)
 IN_IDLE_THREAD = Cost(0.15, 256 * MIB)
 """A thread takes turns with the loop, so this much is done in one only while the loop is idle."""
-BRIEF_SECONDS = 1.5
 _IDLE_SECONDS = 0.2
 _CANCEL_SECONDS = 0.2
 
@@ -42,10 +41,10 @@ class Runner:
         """When the event loop last did work of its own."""
         self._drain_seconds = settings.drain_seconds
         # Brief work has processes of its own, so that it never waits behind long work.
-        self._brief_fits = Pool(settings, budget, "fits", 2, BRIEF_SECONDS)
         self._fits = Pool(settings, budget, "fits", settings.max_running_fits)
-        self._brief_questions = Pool(settings, budget, "questions", 2, BRIEF_SECONDS)
+        self._brief_fits = Pool(settings, budget, "fits", 2, self._fits)
         self._questions = Pool(settings, budget, "questions", 1)
+        self._brief_questions = Pool(settings, budget, "questions", 2, self._questions)
         self._threads = ThreadPoolExecutor(3, thread_name_prefix="scoring")
         self._idle_thread_is_free = True
         self._followers: set[asyncio.Task[None]] = set()
@@ -88,7 +87,7 @@ class Runner:
         return IN_IDLE_THREAD if is_idle and cost.within(IN_IDLE_THREAD) else None
 
     async def _in_process(self, brief: Pool, long: Pool, cost: Cost, *call: Any) -> Any:
-        if cost.within(brief.most):
+        if cost.seconds <= BRIEF_SECONDS:
             with suppress(OutgrownError):
                 return await _outcome(self._open(brief).submit(*call))
         return await _outcome(self._open(long).submit(*call))

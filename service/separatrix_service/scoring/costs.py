@@ -41,11 +41,11 @@ def claim_scoring(
     estimate.claim(estimate.scoring(shape, rows, width, decision))
 
 
-def claim_gaps(version: Version, x: Any, empty_rows: int = 0) -> None:
+def claim_gaps(version: Version, x: Any) -> None:
     values = x.ravel("K")
     if isnan(np.vdot(values, values)):  # Much quicker than looking at each.
         gappy = np.isnan(x).any(axis=1)
-        estimate.claim(estimate.marginalising(shape_of(version), int(gappy.sum()) - empty_rows))
+        estimate.claim(estimate.marginalising(shape_of(version), int(gappy.sum())))
 
 
 def claim_echo(identifiers: list[Any], table: Table, limits: Limits) -> None:

@@ -26,11 +26,13 @@ def encoded(
         estimate.claim(estimate.explaining(len(table), len(table.coded)))
         errors = {}
     x = version.schema.encode(table, limits, version.unused, errors)
-    claim_gaps(version, x, len(errors or ()))
-    if errors is not None and (more := dict(_unscorable(version, x, table, 0, len(x)))):
-        errors |= more
-        x = x.copy()
-        x[list(more)] = np.nan
+    claim_gaps(version, x)
+    if errors is not None and isinstance(version.model, Model):
+        rows, numbers = np.delete(np.arange(len(x)), list(errors)), np.asarray(table.row_numbers)
+        if more := dict(_unscorable(version, x, rows, numbers)):
+            errors |= more
+            x = x.copy()
+            x[list(more)] = np.nan
     return x, errors
 
 
@@ -39,18 +41,15 @@ def bad_rows_notice(errors: Errors) -> Notice:
     return Notice("bad_rows", f"{count} could not be scored. {errors[min(errors)]}")
 
 
-def _unscorable(
-    version: Version, x: Any, table: Table, start: int, stop: int
-) -> Iterator[tuple[int, str]]:
+def _unscorable(version: Version, x: Any, rows: Any, numbers: Any) -> Iterator[tuple[int, str]]:
     """Rows with a number that the model refuses, such as -1 under a logarithm, by bisection."""
-    if not isinstance(version.model, Model):
-        return
-    estimate.claim(estimate.probing(shape_of(version), stop - start))
+    estimate.claim(estimate.probing(shape_of(version), len(rows)))
     try:
-        version.model.pipeline.scores(x[start:stop], table.row_numbers[start:stop])
+        if len(rows):
+            version.gaussian("scores").pipeline.scores(x[rows], numbers[rows])
     except SeparatrixError as error:
-        if stop - start == 1:
-            yield start, error.message
+        if len(rows) == 1:
+            yield int(rows[0]), error.message
         else:
-            yield from _unscorable(version, x, table, start, middle := (start + stop) // 2)
-            yield from _unscorable(version, x, table, middle, stop)
+            for half in np.array_split(rows, 2):
+                yield from _unscorable(version, x, half, numbers)

@@ -100,7 +100,7 @@ def _parsed(
             lines = range(line, line + chunk.line_ends() + ends_file)
             check_shape(rows := rows + len(lines), width, limits)
             if cells is None:
-                estimate.claim(estimate.parsing(len(chunk.view), width))
+                estimate.claim(estimate.reading(len(lines) * width, width, len(chunk.view)))
             yield *_rows(chunk, lines, layout, source), position - reported
             line, reported = lines.stop, position
 

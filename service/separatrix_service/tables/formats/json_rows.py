@@ -30,7 +30,7 @@ from separatrix_service.tables.table import (
 )
 
 # Rows decoded a piece at a time stay in the cache and never wake the garbage collector.
-_PIECE = 2**16
+_PIECE = 2**15
 _FEW_BYTES = 1_500  # Up to here the general reader is the quicker.
 _NULL = -7.7e307  # Stands for null, which simdjson's buffer of numbers cannot hold.
 _ROWS = re.compile(rb'"rows"\s*:\s*\[\s*([\[{])')
@@ -163,7 +163,8 @@ def _read_regular(body: bytes, limits: Limits) -> tuple[Table, dict[str, Any]] |
         end = body.rfind(b"]", start, next_key if next_key > 0 else None)
     if end < 0:
         return None
-    estimate.claim(estimate.decoding(len(body) - end + start, end - start))
+    around = estimate.decoding(len(body) - end + start)
+    estimate.claim(estimate.reading_json(body, start, end).plus(around))
     try:
         options = msgspec.json.decode(body[:start] + b"0" + body[end:], type=dict[str, Any])
         if options.pop("rows", None) != [0] or body.find(b'"rows"', end) > 0:

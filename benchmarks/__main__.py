@@ -12,6 +12,7 @@ SUITES = (
     "uploads",
     "report",
     "scaling",
+    "isolation",
     "soak",
     "growth",
     "interfaces",

@@ -1,13 +1,9 @@
 """`auto` beside five tuned or calibrated classifiers of scikit-learn: log loss, then cost."""
 
-import json
-import pickle
 import warnings
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from sklearn import datasets
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier

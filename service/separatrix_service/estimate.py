@@ -125,6 +125,8 @@ def scoring(shape: Shape, rows: int, width: int, decision: Mapping[str, Any]) ->
     floats = rows * (2 * features + 12 * width) + 40 * width + min(rows * work, 2**21)
     if decision.get("min_typicality") or width > shape.width(()):
         seconds += rows * classes * (work * _MULTIPLY + 1e-6)
+    if width > classes * (features + 2):  # Contributions.
+        seconds += 3 * rows * classes * work * _MULTIPLY
     if decision.get("costs"):
         seconds += rows * classes * 1e-7
     if decision.get("priors") == "estimate":

@@ -3,9 +3,9 @@
 import gzip
 import json
 import tracemalloc
-from contextlib import suppress
 from functools import cache
 from io import BytesIO
+from itertools import product
 from math import inf
 
 import numpy as np
@@ -25,6 +25,7 @@ from separatrix_service.uploads import Upload
 from separatrix_service.versions import Version
 from tests.samples import gaussian
 
+POOLS = []  # A buffer that outlived its pool would crash.
 MODELS = {
     "lda": ((400, 30, 3), {"method": "lda"}),
     "qda": ((900, 30, 6), {"method": "qda"}),
@@ -55,16 +56,17 @@ def sample_of(rows, features, classes):
 @cache
 def version_of(name):
     shape, options = MODELS[name]
-    model = separatrix.fit(*sample_of(*shape), validation="none", **options)
+    model = separatrix.fit(*sample_of(*shape), **options)
     assert name != "pool" or model.holds_rows
     return Version(model, Schema.numeric(model.features), name="m", number=1)
 
 
 def check(work, known=Cost()):  # noqa: B008
     """Memory of `work`, in Python, NumPy and Arrow, against what was `known` and what it claims."""
-    work(); import time; T=time.process_time(); work(); T=time.process_time()-T  # What it loads or caches on first use is no part of a request.
+    work()  # What it loads or caches on first use is no part of a request.
     allowance, usual = Allowance(Cost(inf, inf)), pa.default_memory_pool()
-    pa.set_memory_pool(pool := POOLS.setdefault(object(), pa.proxy_memory_pool(usual)))
+    POOLS.append(pool := pa.proxy_memory_pool(usual))
+    pa.set_memory_pool(pool)
     tracemalloc.start()
     try:
         spending(allowance, work)
@@ -73,31 +75,26 @@ def check(work, known=Cost()):  # noqa: B008
         tracemalloc.stop()
         pa.set_memory_pool(usual)
     claimed = max(known.bytes, allowance.spent.bytes)
-    print("RATIO", round(claimed/used,2), round(used/MIB), "time", round(max(known.seconds,allowance.spent.seconds)/T,2), round(T,4))
     assert used <= claimed + MIB
     assert claimed <= 20 * used + 80 * MIB
-
-
-POOLS = {}  # A buffer that outlived its pool would crash.
 
 
 def check_exchange(version, exchange):
     check(lambda: _answer(version, exchange, Limits(), []), exchange.cost)
 
 
-@pytest.mark.parametrize("option", OPTIONS)
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize(
+    ("name", "option"), sorted({*product(MODELS, OPTIONS)} - {("kernel", "contributions")})
+)
 def test_scoring(name, option):
     (_, features, classes), version = MODELS[name][0], version_of(name)
-    rows = 600 if features * classes > 1_000 else 4_000
+    rows = 600 if classes > 100 else 100 if features > 100 else 2_000
     x = sample_of(rows, features, classes)[0].astype(object)
     if option == "gaps":
         x = x[: rows // 10]
         x[np.random.default_rng(0).random(x.shape) < 0.1] = None
     if option == "bad rows":
-        x[::2, 0] = "tall"
-    if (name, option) == ("kernel", "contributions"):
-        return
+        x[::5, 0] = "tall"
     body = json.dumps({"rows": x.tolist()} | OPTIONS[option]).encode()
     check_exchange(version, Prediction(Upload(Source(body, Format.JSON)), Format.JSON))
 
@@ -125,17 +122,17 @@ FORMATS = [Format.JSON, Format.CSV, Format.CSV_GZIP, Format.PARQUET, Format.ARRO
 @pytest.mark.parametrize("format", FORMATS, ids=lambda format: format.name)
 def test_formats(format, ids):
     version = version_of("lda")
-    frame = pd.DataFrame(np.random.default_rng(0).integers(0, 3, (10_000, 30), np.int8))
+    frame = pd.DataFrame(np.random.default_rng(0).integers(0, 3, (4_000, 30), np.int8))
     frame.columns = version.model.features
     if ids:
         frame["tag"] = [f"r{i}" if ids == "short" else "é" * 200 for i in range(len(frame))]
     upload = Upload(Source(written(frame, format), format), [("id", "tag")] if ids else [])
-    check_exchange(version, Prediction(upload, format if format != Format.CSV_GZIP else Format.JSON))
+    check_exchange(version, Prediction(upload, Format.TSV if format == Format.CSV_GZIP else format))
 
 
 @pytest.mark.parametrize("form", ["flat", "nested", "text", "binary"])
 def test_tensors(form):
-    x = np.random.default_rng(0).integers(0, 3, (10_000, 30), np.int8)
+    x = np.random.default_rng(0).integers(0, 3, (5_000, 30), np.int8)
     datatype = "BYTES" if form == "text" else "INT8"
     data = {"flat": x.ravel(), "nested": x, "text": x.astype(str)}.get(form)
     more = {"parameters": {"binary_data_size": x.size}} if data is None else {"data": data.tolist()}

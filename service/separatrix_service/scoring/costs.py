@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from separatrix import Model
+from separatrix import Model, to_state
 from separatrix_service import estimate
 from separatrix_service.estimate import Shape
 from separatrix_service.limits import Limits
@@ -20,10 +20,19 @@ _shapes: WeakKeyDictionary[Version, Shape] = WeakKeyDictionary()
 def shape_of(version: Version) -> Shape:
     if (shape := _shapes.get(version)) is None:
         model = version.model
-        work = model.pipeline.work_per_row if isinstance(model, Model) else len(model.features)
+        work = len(model.features)
+        if isinstance(model, Model):
+            # A wide model never squares its features: a row meets each stored number a few times.
+            most = 4 * _numbers_in(to_state(model))
+            work = max(model.pipeline.head.work, min(model.pipeline.work_per_row, most))
         sizes = len(model.features), len(model.classes), len(model.axes)
         shape = _shapes[version] = Shape(*sizes, max(map(len, model.classes)), work)
     return shape
+
+
+def _numbers_in(state: Any) -> int:
+    parts = state.values() if isinstance(state, dict) else state if isinstance(state, list) else ()
+    return getattr(state, "size", 1) + sum(map(_numbers_in, parts))
 
 
 def claim_scoring(

@@ -74,11 +74,12 @@ async def test_work_moves_to_the_place_that_its_claims_call_for(start):
     assert await runner.ask(Cost(), work.claiming, Cost(0.001)) == os.getpid()
     assert await runner.ask(Cost(), work.claiming, Cost(0.1)) == os.getpid()
     runner.loop_used = inf
-    brief, long = [await runner.ask(Cost(), work.claiming, Cost(seconds)) for seconds in (0.1, 9)]
+    brief = await runner.ask(Cost(), work.claiming, Cost(0.1))
+    long = await runner.ask_apart(Cost(), work.claiming, Cost(9))
     assert os.getpid() != brief == long  # It carried on where it was, since a slot was free.
     holding = asyncio.create_task(runner.ask(LONG, time.sleep, 0.5))
     await until(lambda: not runner._questions._slots._value)
-    assert await runner.ask(Cost(), work.claiming, Cost(9)) not in (os.getpid(), brief)
+    assert await runner.ask_apart(Cost(), work.claiming, Cost(9)) not in (os.getpid(), brief)
     assert holding.done()
     with pytest.raises(LimitError, match="MAX_FIT_BYTES"):
         await runner.ask(Cost(), work.claiming, Cost(0, 2**50))

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from separatrix.checks import split_options
+from separatrix.data.arrays import blocks
 from separatrix.data.inputs import Extent, Inputs
 from separatrix.data.labels import labels_state, restore_labels
 from separatrix.data.moments import Moments
@@ -155,7 +156,11 @@ def _restore_steps(model: Reader, features: tuple[str, ...]) -> tuple[tuple[Step
 def _refuse_overflow(model: Model) -> None:
     pipeline, moments = model.pipeline, model.moments
     means = moments.origin + moments.means
-    at_means = pipeline.head.log_likelihoods(means), pipeline.geometry.scores(means)
+    at_means = (
+        score(means[span])
+        for span in blocks(len(means), len(means))
+        for score in (pipeline.head.log_likelihoods, pipeline.geometry.scores)
+    )
     if not (moments.is_finite and all(np.isfinite(scores).all() for scores in at_means)):
         raise OverflowError
     # Winsorising fits a model of its own, on first use.

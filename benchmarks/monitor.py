@@ -1,19 +1,25 @@
 """How often the monitor warns, by seeded simulation. Each run trains on a sample of its own."""
 
+import tempfile
+import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial, reduce
 from operator import add
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+import psutil
 from threadpoolctl import threadpool_limits
 
 import separatrix
-from benchmarks.measure import header, row
+from benchmarks.measure import classes_of, header, row, seconds
+from benchmarks.serving import Request, concurrently
 from separatrix import evidence
+from tests.server import Server, running_server
 
 PRIOR, OUTBREAK, SHIFT, ROWS = 0.02, 0.1, 0.5, 3_000
 type Noise = Callable[[np.random.Generator, tuple[int, int]], Any]
@@ -151,3 +157,35 @@ def main(runs: int = 100, windows: int = 2) -> None:
             if not place:
                 header("Training", "Runs", *found)
             row(name, count, *(f"{rate:.0%}" for rate in found.values()))
+    print()
+    overhead()
+
+
+def overhead(rounds: int = 5) -> None:
+    """Two servers take turns under full load. Needs wrk."""
+    x, labels = classes_of(4_000, 30, 3)
+    training = {"rows": x[:3_000].tolist(), "labels": labels[:3_000].tolist(), "method": "lda"}
+    header("CPU for a request, 30 features", "Monitor off", "On", "Added")
+    with (
+        tempfile.TemporaryDirectory() as store,
+        running_server(store, monitor_rows=0) as off,
+        running_server(store) as on,
+    ):
+        on.client.post("/v1/models/m", json=training).raise_for_status()
+
+        def cost(server: Server, request: Request, connections: int) -> float:
+            process = psutil.Process(server.process.pid)
+            before = sum(process.cpu_times()[:2])
+            start, rate = (
+                time.perf_counter(),
+                concurrently([request], server.port, Path(store), 1, connections),
+            )
+            return (sum(process.cpu_times()[:2]) - before) / (time.perf_counter() - start) / rate
+
+        for name, size, connections in ("1 row", 1, 16), ("100 rows", 100, 4):
+            request = Request.json("/v1/models/m/predict", rows=x[-size:].round(6).tolist())
+            laps = [
+                [cost(one, request, connections) for one in (off, on)] for _ in range(1 + rounds)
+            ]
+            without, with_it = np.min(laps[1:], axis=0)
+            row(name, seconds(without), seconds(with_it), f"{with_it / without - 1:+.1%}")

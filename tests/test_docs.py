@@ -53,7 +53,8 @@ def run_lines(text, server, folder):
     [p for p in PAGES if any(k == "python" or RUNNABLE.match(t) for k, t in blocks(p))],
     ids=lambda page: str(page.relative_to(ROOT)),
 )
-def test_the_examples_run(page, tmp_path):
+def test_the_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     printed, names = [], {}
     with running_server(tmp_path / "models") as server:

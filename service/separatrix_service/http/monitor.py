@@ -28,7 +28,7 @@ from separatrix_service.store import ModelCache
 from separatrix_service.versions import Version
 
 WAIT_SECONDS = 0.25
-SHARE, BURST_SECONDS = 0.015, 0.05
+SHARE, BURST_SECONDS = 0.01, 0.05
 """Summing may take this share of the time, after such a burst. Meanwhile only new rows wait."""
 MANY_REQUESTS, MANY_VERSIONS = 256, 8
 MOST_BYTES = 2**22

@@ -1,9 +1,9 @@
 """How far an estimate may stray in calm traffic, however long and however often one looks."""
 
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
-lazy from scipy.special import ndtri
 
 from separatrix.data.arrays import Floats
 
@@ -20,7 +20,7 @@ class Margins(NamedTuple):
         A window that fills or slides amounts to some tens of independent looks. The k-th window
         gets a share 1 / k² of the level, which leaves the sum over all windows finite.
         """
-        once = -ndtri(level / 2 / tests)
-        ever = -ndtri(level / 2 / tests / (30 * self.windows**2))
+        once = -NormalDist().inv_cdf(level / 2 / tests)
+        ever = -NormalDist().inv_cdf(level / 2 / tests / (30 * self.windows**2))
         training, traffic = variances.clip(min=0)
         return once * np.sqrt(training + traffic) + (ever - once) * np.sqrt(traffic)

@@ -12,7 +12,7 @@ run: $(UV)
 	$(UV) run --frozen --no-dev separatrix serve $(ARGS)
 
 test: $(UV) minio
-	$(DEV) pytest $(ARGS)
+	OPENBLAS_NUM_THREADS=1 $(DEV) pytest --numprocesses auto --maxprocesses 4 --dist worksteal $(ARGS)
 
 lint: $(UV)
 	$(UV) lock --check

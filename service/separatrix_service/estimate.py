@@ -165,7 +165,19 @@ def fitting(rows: int, features: int, classes: int, plan: Plan) -> Cost:
     refits = 1 + options.bootstrap + {"none": 0, "loo": rows}.get(plan.validation, plan.folds)
     refits *= 10 if plan.is_tuned else 1
     work = rows * features * (side + classes) + 10 * covariances * side**3
-    landmarks = min(rows, options.landmarks or (500 if options.method == "auto" else 0))
+    landmarks = min(rows, options.landmarks or 0)
     seconds = refits * (1e-3 + work * _MULTIPLY) + 40 * rows * landmarks**2 * _MULTIPLY
     floats = rows * (4 * features + 12 * classes + 4 * landmarks) + 40 * covariances * side**2
-    return Cost(seconds, 2**26 + 8 * floats)
+    cost = Cost(seconds, 2**26 + 8 * floats)
+    return cost.plus(_pooling(rows, features, classes, plan)) if options.method == "auto" else cost
+
+
+def _pooling(rows: int, features: int, classes: int, plan: Plan) -> Cost:
+    """The kernels of a pool see a bounded sample, so past that their cost stops growing."""
+    fitted, landmarks = min(rows, 8_000), min(rows, 1_000)
+    searches = 1 + {"none": 0, "loo": min(rows, 200)}.get(plan.validation, plan.folds)
+    searches = 1 if rows > 300 and plan.folds == 5 and plan.validation != "holdout" else searches
+    work = 20 * fitted * landmarks * (2 * landmarks + features + 500) + 1_000 * fitted * features
+    scores = min(2**21, 40 * classes * rows)
+    floats = 3 * fitted * (landmarks + features) + 8 * landmarks**2 + 12 * scores
+    return Cost(searches * (0.1 + work * _MULTIPLY + 3e-6 * scores), 8 * floats)

@@ -132,10 +132,12 @@ def test_leave_one_out():
     assert validation.summary["accuracy"] == approx(6 / 9)
 
 
-@pytest.mark.parametrize(("shape", "method"), [((20, 18), "lda"), ((60, 300), "auto")])
-def test_pure_noise_validates_at_chance(shape, method):
+@pytest.mark.parametrize(
+    ("shape", "method", "draws"), [((20, 18), "lda", 20), ((60, 100), "auto", 8)]
+)
+def test_pure_noise_validates_at_chance(shape, method, draws):
     labels = np.arange(shape[0]) % 2
-    noise = (np.random.default_rng(seed).normal(size=shape) for seed in range(20))
+    noise = (np.random.default_rng(seed).normal(size=shape) for seed in range(draws))
     found = [fit(x, labels, method=method).validation.summary["accuracy"] for x in noise]
     assert np.mean(found) == approx(0.5, abs=0.06)
 

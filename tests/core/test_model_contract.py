@@ -33,6 +33,11 @@ def test_it_classifies_and_validates_well(trained):
     assert model.validation.summary["accuracy"] > 0.7
 
 
+@pytest.mark.parametrize("kind", ["pool", "pool_without_rows", "wide_auto"])
+def test_pools_are_among_the_kinds(kind):
+    assert fit(*sample_for(kind)[:2], validation="none", **KINDS[kind]).method == "pool"
+
+
 def test_priors_are_one_exact_addition(trained):
     model, rows, _ = trained
     plain, priors = model.predict(rows), np.array([0.01, 0.29, 0.7])

@@ -74,6 +74,7 @@ def test_a_faulty_import_is_refused_by_name(document, named):
 @pytest.fixture(scope="module")
 def documents():
     kinds = ("lda", "rda", "lsqr", "pca", "rbf", "box_cox", "stepwise", "wide_rda")
+    kinds += ("pool", "pls", "wide_without_rows", "wide_spectra")
     return [SUMMARY, SCORE, *(plain(to_state(fit(*sample_for(k)[:2], **KINDS[k]))) for k in kinds)]
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from separatrix.data.arrays import Floats, Ints, has_gaps
+from separatrix.data.arrays import Floats, Ints, has_gaps, is_sparse
 from separatrix.data.dataset import Dataset
 from separatrix.data.folds import Folds
 from separatrix.data.sample import Sample
@@ -42,6 +42,8 @@ def held_out_scores(
     """Up to `most_rows` are spread over the folds, and no fold is begun once about `enough` are."""
     classes = len(folds.deal.rows.classes)
     limit = max(LEAST_ROWS, min(most_rows, SCORE_CELLS // (len(recipes) * classes)))
+    if is_sparse(folds.deal.rows.x):  # Each fold may cost many solves, so few hold out the rows.
+        limit, enough = INNER_FOLDS * limit, limit
     if has_gaps(some := folds.deal.rows.x[:: 1 + len(folds.deal.rows) // 1000]):
         limit = min(limit, int(MOST_ROWS_WITH_GAPS / np.isnan(some).any(axis=1).mean()))
     for most in filter(None, (spec.tuning_rows for spec in recipes[0].steps)):

@@ -16,6 +16,8 @@ from separatrix.data.scatter import CentredRows
 TOLERANCE, LAST_RESORT_TOLERANCE = 1e-11, 1e-8
 """A solve that leaves more of its right-hand side is not used, if a factorisation is at hand."""
 AIM = 1e-14  # SciPy's default tolerances are loose enough to change decisions on spectra.
+ROUGH_AIM = 1e-4
+"""For the model of a fold, whose scores only enter an average."""
 MOST_ITERATIONS = 2000
 
 
@@ -41,6 +43,7 @@ class System:
     means: Floats
     """(K, p)"""
     counts: Floats
+    aim: float
 
     def apply(self, rows: Floats) -> Floats:
         return (1 - self.shrinkage) * self.times(rows) + self.ridge * rows
@@ -57,7 +60,11 @@ def by_conjugate_gradients(system: System) -> tuple[Floats, int]:
     solved = np.zeros_like(system.means)
     for k, mean in enumerate(system.means[:-1]):
         solved[k], _ = cg(
-            operator, mean, rtol=AIM, maxiter=MOST_ITERATIONS, callback=lambda _: steps.append(None)
+            operator,
+            mean,
+            rtol=system.aim,
+            maxiter=MOST_ITERATIONS,
+            callback=lambda _: steps.append(None),
         )
     # The weighted class means sum to zero, so their solutions do too.
     solved[-1] = -system.counts @ solved / system.counts[-1]
@@ -136,6 +143,7 @@ def solve_means(
     solver: str,
     rows: Dataset | None,
     direct: str | None,
+    aim: float = AIM,
 ) -> Solution:
     """Try the `solver` asked for; fall back on the `direct` one, or without that on `cg`."""
     pooled, moments = covariances.pooled, covariances.moments
@@ -148,10 +156,12 @@ def solve_means(
         centred = CentredRows(rows.x, rows.codes, means, rows.frequencies**0.5)
         factor = ScaledRows(centred, np.full(len(rows), covariances.pooled_divisor**-0.5), scale)
     means = (moments.means - moments.centre) * scale
-    system = System(pooled.times, factor, shrinkage, ridge, means, moments.counts)
+    system = System(pooled.times, factor, shrinkage, ridge, means, moments.counts, aim)
     wanted = [solver] if solver in SOLVERS else []
     for solver in dict.fromkeys(wanted if direct else [*wanted, "cg"]):
-        solution = _run(system, solver, TOLERANCE if direct else LAST_RESORT_TOLERANCE)
+        solution = _run(
+            system, solver, TOLERANCE if direct else max(LAST_RESORT_TOLERANCE, 100 * aim)
+        )
         if solution.coefficients is not None:
             return solution._replace(coefficients=solution.coefficients * scale)
     return solution._replace(solver=direct or solver)

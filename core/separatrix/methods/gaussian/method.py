@@ -9,7 +9,7 @@ import numpy as np
 from separatrix.covariance.estimates import Covariances
 from separatrix.covariance.forms import Covariance
 from separatrix.covariance.ledoit_wolf import ledoit_wolf
-from separatrix.covariance.solvers.iterative import SOLVERS, Solution, solve_means
+from separatrix.covariance.solvers.iterative import AIM, ROUGH_AIM, SOLVERS, Solution, solve_means
 from separatrix.data.arrays import Floats, Rows, dense, has_gaps
 from separatrix.data.dataset import Dataset
 from separatrix.data.moments import Moments
@@ -41,6 +41,8 @@ class Gaussian(Method):
     """Whether any shrinkage would come as a surprise, and so deserves a warning."""
     is_resampled: bool = field(default=False, compare=False)
     """Whether it is fitted to other moments than those that the model keeps."""
+    aim: float = field(default=AIM, compare=False)
+    """The residual at which an iterative solver stops."""
 
     @classmethod
     def grid(cls, options: TrainingOptions, sample: Sample) -> list[Self]:
@@ -102,7 +104,7 @@ class Gaussian(Method):
         pooled, ran = covariances.pooled.covariances(for_axes, self.solver)
         if solution is None and (not pooled or (is_linear and self.solver in SOLVERS)):
             solution = solve_means(
-                covariances, shrinkage, self.solver, rows, ran if pooled else None
+                covariances, shrinkage, self.solver, rows, ran if pooled else None, self.aim
             )
         solution = solution or Solution(ran)
         if (coefficients := solution.coefficients) is None:
@@ -180,8 +182,8 @@ class Gaussian(Method):
         return self._direct()
 
     def _direct(self) -> Self:
-        """A solver never changes the answer, so only the final fit uses the one asked for."""
-        return self if self.solver == "auto" else replace(self, solver="auto")
+        """Only the final fit uses the solver asked for, and iterates to full precision."""
+        return replace(self, solver="auto", aim=ROUGH_AIM)
 
 
 def reference_lda(

@@ -5,16 +5,19 @@ Its scores are not yet likelihoods, so it serves only as a calibrated member of 
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import groupby
 from typing import Self
 
 import numpy as np
 
-from separatrix.data.arrays import Floats, Ints, Rows, blocks, dense, log_mean, widened
+from separatrix.data.arrays import Floats, Ints, Rows, blocks, dense, has_gaps, log_mean, widened
 from separatrix.data.dataset import Dataset, lowest_keys
 from separatrix.data.moments import Moments
 from separatrix.data.reader import Reader, State
 from separatrix.data.sample import Sample
+from separatrix.methods.gaussian.heads import GaussianHead
+from separatrix.methods.gaussian.method import rough_lda
 from separatrix.methods.kernel_ridge.relevance import relevance
 from separatrix.methods.kernel_ridge.ridge import solver
 from separatrix.methods.kernel_ridge.space import Scaling, Space
@@ -68,10 +71,11 @@ class KernelRidge(Method):
 
     @classmethod
     def score_grid(cls, grid: Sequence[Self], sample: Sample, x: Rows) -> tuple[Floats, Floats]:
-        scores = []
+        scores, x = [], dense(x)
+        filled = rough_lda(sample.observed.moments).filled(x) if has_gaps(x) else x
         for _, group in groupby(grid, lambda one: one.name):
             heads = cls._heads(list(group), sample)
-            distances = heads[0].space.distances(heads[0].space.place(dense(x)))
+            distances = heads[0].space.distances(heads[0].space.scaling(filled))
             for gamma, alike in groupby(heads, lambda head: head.gamma):
                 similarities = _similarities(distances, gamma).T
                 scores += [head.dual.T @ similarities for head in alike]
@@ -96,7 +100,7 @@ class KernelRidge(Method):
             solve = solver(_similarities(distances, gamma, out), chosen, _targets(rows), weights)
             for ridge in (one.ridge * weights.mean() for one in alike):
                 fixed = first.name, space, gamma, ridge, codes, stands_for, counts / counts.sum()
-                heads.append(KernelHead(*fixed, solve(ridge)))
+                heads.append(KernelHead(*fixed, solve(ridge), sample.observed.moments))
         return heads
 
     def _scaling(self, rows: Dataset) -> Scaling:
@@ -121,6 +125,7 @@ class KernelRidge(Method):
             state.array("weights", count, positive=True),
             state.array("shares", class_count, positive=True),
             state.array("dual", count, class_count),
+            moments,
         )
 
 
@@ -138,6 +143,7 @@ class KernelHead(Head):
     """(K,): a score estimates the posterior under these priors, less the prior."""
     dual: Floats
     """(m, K)"""
+    moments: Moments
     holds_rows = True
 
     @property
@@ -153,14 +159,20 @@ class KernelHead(Head):
         return {"method": self.name}
 
     def state(self) -> State:
-        own = {name: value for name, value in vars(self).items() if name != "space"}
+        names = "name", "gamma", "ridge", "codes", "weights", "shares", "dual"
+        own = {name: getattr(self, name) for name in names}
         return {"kind": "kernel_ridge"} | own | self.space.state()
 
     def log_likelihoods(self, x: Rows) -> Floats:
         return self._scores(self.space.scaling(dense(x)))
 
     def marginal_likelihoods(self, x: Floats) -> Floats:
-        return self._scores(self.space.place(x))
+        """Gaps take their expectations under LDA."""
+        return self.log_likelihoods(self._lda.filled(x))
+
+    @cached_property
+    def _lda(self) -> GaussianHead:
+        return rough_lda(self.moments)
 
     def _scores(self, scaled: Floats) -> Floats:
         if len(scaled) > BLOCK_ROWS:
@@ -201,7 +213,7 @@ class KernelHead(Head):
         codes, weights = codes[chosen], weights[chosen]
         weights *= (shares * totals.sum() / np.bincount(codes, weights))[codes]
         fixed = self.name, space, self.gamma, self.ridge, codes, weights, shares
-        return KernelHead(*fixed, solve(self.ridge))
+        return KernelHead(*fixed, solve(self.ridge), moments)
 
     def _joining(self, rows: Dataset, positions: Ints) -> Ints:
         """Which new rows become landmarks: as many as will fit, and some of a new class."""

@@ -75,8 +75,10 @@ class Space:
         marks = self.landmarks
         return np.vstack([-2 * marks.T, squared_norms(marks), np.ones(len(marks))])
 
-    def place(self, x: Floats) -> Floats:
-        return np.nan_to_num(self.scaling(x))
+    def known_share(self, x: Floats) -> Floats:
+        """(n,): how much of the landmarks' variance lies in the features that each row has."""
+        variances = self.landmarks.var(axis=0)
+        return 1 - np.isnan(x[:, self.scaling.columns]) @ variances / (variances.sum() or 1)
 
     def distances(self, scaled: Floats) -> Floats:
         """(n, m)"""

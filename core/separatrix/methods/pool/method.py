@@ -11,6 +11,7 @@ from separatrix.data.arrays import Floats, Ints, Rows, dense
 from separatrix.data.moments import Moments
 from separatrix.data.reader import Reader, State
 from separatrix.data.sample import Sample
+from separatrix.methods.kernel_ridge.method import KernelHead
 from separatrix.methods.pool.calibration import Calibration
 from separatrix.methods.pool.members import MEMBERS
 from separatrix.methods.pool.replicates import Novelty
@@ -33,6 +34,8 @@ class Pool(Method):
     """(M,)"""
     novel_weights: Floats | None = None
     """For rows unlike any training row, where those came in replicates."""
+    usually_known: float = 1.0
+    """The share of cells that had values in the rows on which it was calibrated."""
 
     @classmethod
     def grid(cls, options: TrainingOptions, sample: Sample) -> Sequence[Self]:
@@ -47,15 +50,16 @@ class Pool(Method):
         novel, moments = None, sample.observed.moments
         if self.novel_weights is not None:
             novel = self.novel_weights, Novelty.learn(sample.observed.rows, sample.scheme.seed)
-        return PoolHead(heads, self.calibration, self.weights, novel, _mean(moments))
+        return PoolHead(
+            heads, self.calibration, self.weights, novel, _mean(moments), self.usually_known
+        )
 
     def without_idle_members(self) -> Self:
         novel = self.novel_weights
         kept = np.flatnonzero(self.weights if novel is None else self.weights + novel)
         members, calibration = tuple(self.members[m] for m in kept), self.calibration.take(kept)
-        return type(self)(
-            members, calibration, self.weights[kept], None if novel is None else novel[kept]
-        )
+        weights = self.weights[kept], None if novel is None else novel[kept]
+        return type(self)(members, calibration, *weights, self.usually_known)
 
     def for_fold(self, sample: Sample) -> Self | None:
         members = tuple(filter(None, (member.for_fold(sample) for member in self.members)))
@@ -77,7 +81,8 @@ class Pool(Method):
         if "novelty" in state:
             novelty = Novelty.restore(state.child("novelty"), len(moments.origin))
             novel = state.array("novel_weights", len(heads)), novelty
-        return PoolHead(heads, calibration, weights, novel, _mean(moments))
+        known = state.number("usually_known", 1e-9, 1) if "usually_known" in state else 1
+        return PoolHead(heads, calibration, weights, novel, _mean(moments), known)
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,12 +94,18 @@ class PoolHead(Head, IntegratesGaps, Contributes, Updates):
     """The weights that a row moves toward, by its novelty."""
     mean: Floats
     """Of the training rows. Contributions are measured from here."""
+    usually_known: float
 
     def log_likelihoods(self, x: Rows) -> Floats:
         return self._pooled(self._scores(x), x)
 
     def marginal_likelihoods(self, x: Floats) -> Floats:
-        return self._pooled(np.array([one.marginal_likelihoods(x) for one in self.members]), x)
+        """A kernel can only guess at gaps, so the pool fades with more of them than usual."""
+        pooled = self._pooled(np.array([one.marginal_likelihoods(x) for one in self.members]), x)
+        known = [one.space.known_share(x) for one in self.members if isinstance(one, KernelHead)]
+        return (
+            pooled * (np.mean(known, axis=0) / self.usually_known).clip(0, 1) if known else pooled
+        )
 
     def terms(self, x: Floats) -> tuple[Floats, Floats]:
         """Exact secants are chained from the features to the sum. A gap contributes nothing."""
@@ -138,7 +149,10 @@ class PoolHead(Head, IntegratesGaps, Contributes, Updates):
 
     def state(self) -> State:
         state: State = {"kind": "pool", "members": [member.state() for member in self.members]}
-        state |= vars(self.calibration) | {"weights": self.weights}
+        state |= vars(self.calibration) | {
+            "weights": self.weights,
+            "usually_known": self.usually_known,
+        }
         if self.novel:
             state |= {"novel_weights": self.novel[0], "novelty": self.novel[1].state()}
         return state

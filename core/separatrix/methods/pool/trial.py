@@ -67,7 +67,9 @@ class Trial:
     @property
     def pool(self) -> Pool:
         members = tuple(self.recipes[c].method for c in self.pooling.members)
-        return Pool(members, self.pooling.calibration, self.pooling.weights)
+        some = self.folds.rows.x[:: 1 + len(self.folds.rows) // 1000]
+        known = max(1 - float(np.isnan(some).mean()), 1e-3)
+        return Pool(members, self.pooling.calibration, self.pooling.weights, usually_known=known)
 
     @property
     def candidates(self) -> tuple[dict[str, Any], ...]:

@@ -35,6 +35,8 @@ KINDS = {
 
 def sample_for(kind):
     sample = gaussian(36, 50) if kind.startswith("wide") else gaussian(91, 5, apart=1.5)
-    if kind.startswith("pool") or kind == "wide_auto":  # Skew is what makes a pool worth having.
+    if kind == "pool_without_rows":
+        sample.x[sample.labels == "c0"] *= 3
+    elif kind == "pool" or kind == "wide_auto":  # Skew is what makes a pool worth having.
         return sample._replace(x=np.exp(sample.x / sample.x.std(axis=0)) + 20)
     return sample._replace(x=sample.x + 20)

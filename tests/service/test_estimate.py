@@ -151,6 +151,7 @@ def test_tensors(form):
         ((4_000, 20, 3), {"method": "lda", "select": "stepwise", "resample": "smote"}),
         ((4_000, 20, 3), {"method": "qda", "validation": "loo", "bootstrap": 20}),
         ((1_500, 10, 3), {}),
+        ((12_000, 10, 3), {"validation": "none"}),
         ((60, 3_000, 3), {}),
     ],
     ids=str,

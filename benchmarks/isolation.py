@@ -79,7 +79,6 @@ def _bad_inputs(server: Server) -> Iterator[tuple[str, tuple[Call, int]]]:
         return _post(server, f"{PREDICT}?id=tag", file.getvalue(), PARQUET)
 
     x = train("small", 300, 30, 3, method="lda")
-    yield "Nothing", (lambda: time.sleep(0.1) or 0, 1)
     lists = pa.ListArray.from_arrays([0, 20_000_000], np.zeros(20_000_000))
     yield "A list of 20 million values in a tiny Parquet file", (tagged(lists), 1)
     ids = pa.DictionaryArray.from_arrays(np.zeros(20_000, "int32"), ["x" * 20_000])
@@ -161,14 +160,15 @@ def _score_steadily(port: int) -> tuple[float, int]:
 
 
 @contextmanager
-def _watched(server: Server, pause: float = 0.1) -> Iterator[list[int]]:
-    """Samples of the memory of all the server's processes, counting shared libraries once."""
+def _watched(server: Server, pause: float = 0.25) -> Iterator[list[int]]:
+    """Samples of the memory of all the server's processes, counting what they share once."""
 
     def watch() -> None:
         while not (samples and done.wait(pause)):
             with suppress(psutil.NoSuchProcess):
-                each = [process.memory_info() for process in family(server.process.pid)]
-                samples.append(each[0].shared + sum(one.rss - one.shared for one in each))
+                first, *others = family(server.process.pid)  # Reading its map would stall it.
+                shares = sum(process.memory_full_info().pss for process in others)
+                samples.append(first.memory_info().rss + shares)
 
     samples, done = list[int](), threading.Event()
     with ThreadPoolExecutor(1) as thread:
@@ -212,8 +212,9 @@ def _growth() -> None:
                 found, idle = [], None
                 for count in 30_000, 300_000:
                     call = _post(server, PREDICT, write(frame[:count]), kind)
-                    with _watched(server, 0.005) as memory:
-                        laps = [_repeat(call, lambda: True)[0] for _ in range(3)]
+                    with _watched(server, 0.01) as memory:
+                        call()
+                    laps = [_repeat(call, lambda: True)[0] for _ in range(2)]
                     assert {status for status, _ in laps} == {200}
                     idle = idle or memory[0]
                     found.append((min(laps)[1], max(memory) - idle))

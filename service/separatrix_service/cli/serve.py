@@ -23,6 +23,7 @@ from separatrix import SeparatrixError
 from separatrix_service.allocator import keep_freed_memory
 from separatrix_service.errors import ConflictError, DiskFullError
 from separatrix_service.jobs.process import BLAS_THREAD_VARIABLES
+from separatrix_service.limits import MIB
 from separatrix_service.logs import configure_logging
 from separatrix_service.settings import Settings
 from separatrix_service.store import Store
@@ -123,7 +124,7 @@ def _application(settings: Settings, shared_folder: Path | None = None) -> ASGIA
     if shared_folder:  # This is one of several workers, in a new process.
         configure_logging(settings.log_level)
         threading.Thread(target=_stop_with_supervisor, daemon=True).start()
-    keep_freed_memory()
+    keep_freed_memory(8 * MIB)  # Copying a body as it grows would hold up the loop.
     sys.setswitchinterval(1e-4)  # The loop waits this long for a busy thread, at each system call.
     app = create_app(settings, shared_folder)
     threadpool_limits(1)  # Idle BLAS threads spin, on the cores that other requests need.

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from functools import lru_cache
 from time import monotonic
 
 from starlette.types import Message, Receive, Send
@@ -31,6 +32,7 @@ async def metered(
         message = await receive()
         check(size := size + len(message.get("body", b"")))
         await _wait_for(hold, min(size, kept))
+        await _take_turn()
         return message
 
     def lapse() -> None:
@@ -47,6 +49,18 @@ async def send_in_pieces(send: Send, body: bytes, budget: Budget) -> None:
         for start in range(0, len(body), _PIECE):
             piece, more = memoryview(body)[start : start + _PIECE], start + _PIECE < len(body)
             await send({"type": "http.response.body", "body": piece, "more_body": more})
+            await _take_turn()
+
+
+async def _take_turn() -> None:
+    """One piece moves in each turn of the loop, so that turns stay short for small requests."""
+    async with _turnstile(asyncio.get_running_loop()):
+        await asyncio.sleep(0)
+
+
+@lru_cache(maxsize=1)
+def _turnstile(_: asyncio.AbstractEventLoop) -> asyncio.Lock:
+    return asyncio.Lock()
 
 
 async def _wait_for(hold: Hold, size: float) -> None:

@@ -1,6 +1,8 @@
 """The `separatrix` command."""
 
 import argparse
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -26,6 +28,7 @@ FAILED, INVALID, INTERRUPTED = 1, 2, 130
 
 def main(arguments: Sequence[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
+    atexit.register(gc.freeze)  # Collecting at exit would take a seventh of a short command's time.
     parser = argparse.ArgumentParser(prog="separatrix", description="Discriminant analysis.")
     parser.add_argument("--version", action="store_true", help="show the version and exit")
     commands = parser.add_subparsers(title="commands", dest="command")

@@ -127,6 +127,8 @@ def roles(frame, **given):
         ("visit", np.tile(np.arange(1, 6), 24), "number"),
         ("year", 2000 + AGES // 3, "number"),
         ("days_since_date", DAYS, "number"),
+        ("cell number", RNG.permutation(90_000)[:ROWS], "number"),
+        ("retention time", 6000 + LEVELS, "number"),
         ("key", AGES % 12, "number"),
         ("NO", AGES, "number"),
         ("sample_weight", AGES, "number"),

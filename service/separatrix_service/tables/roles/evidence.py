@@ -50,7 +50,7 @@ class Evidence:
 
     @classmethod
     def plain(cls, rows: int, range: Range) -> Self:
-        """Of numbers in which `stands_out` found nothing."""
+        """Of numbers in which a first look found nothing."""
         count = rows * (range[0] <= range[1])
         return cls(Counter(numbers=count), range, uncounted=count > 0)
 
@@ -162,7 +162,32 @@ def joined(first: Range, second: Range) -> Range:
     return min(first[0], second[0]), max(first[1], second[1])
 
 
-def stands_out(x: Floats, names: list[str], low: Floats, high: Floats) -> NDArray[np.bool_]:
+def evidence_of(
+    table: Table,
+    classes: Integers,
+    positions: list[int],
+    named_in: dict[int, str],
+    most_levels: int,
+) -> tuple[dict[str, Evidence], dict[str, Range]]:
+    """On each column that needs a closer look; and the range of each that holds plain numbers."""
+    names, x, evidence, plain = table.names, table.numbers, {}, []
+    for at in positions:
+        if at in table.coded or named_in.get(at) == "categories":
+            evidence[names[at]] = Evidence.of_cells(table, at, classes, most_levels)
+        else:
+            plain.append(at)
+    low = np.fmin.reduce(x, axis=0, initial=np.inf)
+    high = np.fmax.reduce(x, axis=0, initial=-np.inf)
+    numeric = [name for at, name in enumerate(names) if at not in table.coded]
+    closer = _stands_out(x, numeric, low, high) | (low > high)
+    slots = table.slots(plain)
+    for slot in slots[closer[slots]].tolist():
+        evidence[numeric[slot]] = Evidence.of_numbers(x[:, slot], classes)
+    ranges = zip(low[slots].tolist(), high[slots].tolist(), strict=True)
+    return evidence, dict(zip(map(names.__getitem__, plain), ranges, strict=True))
+
+
+def _stands_out(x: Floats, names: list[str], low: Floats, high: Floats) -> NDArray[np.bool_]:
     """Which columns of numbers a rule might take for something else. The rest cost nothing more."""
     found = np.isin([low, high], list(CODES)).any(axis=0)
     whole = np.flatnonzero(~_has_fractions(x[:8]))

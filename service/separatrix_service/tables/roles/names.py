@@ -35,10 +35,10 @@ _PATTERNS = {
     "|[prs]?id|eid|mrn|usubjid",
     Suggests.SUBJECT: f"{_SUBJECT}|name",
     Suggests.ID: "(.* )?(id|uuid|guid)|id .*",
-    Suggests.COUNTER: f"index|idx|key|accession|barcode|(row|obs|serial|seq|run) ?(id|order)?"
-    rf"|(.* )?{_NUMBER}|\w+nummer",
+    Suggests.COUNTER: "index|idx|key|accession|barcode|(row|obs|serial|seq|run) ?(id|order)?"
+    rf"|((row|obs|serial|seq|run|lab|order|invoice|accession) ?)?{_NUMBER}|.* n[or]|\w+nummer",
     Suggests.DATE: f"(?!.*(since|to date|days|age at))(.* )?{_DATE}( .*)?",
-    Suggests.EVENT: r".*ed (at|on)|(.* )?(day|data|time|when)( .*)?|\w*dt|.* dt",
+    Suggests.EVENT: ".*ed (at|on)|.*dt",
     Suggests.REMARK: "(.* )?(remark|note|comment|bemerkung|remarque|kommentar)(s|en)?",
 }
 _ANY = re.compile("|".join(f"(?P<{kind.name}>{text})" for kind, text in _PATTERNS.items()))

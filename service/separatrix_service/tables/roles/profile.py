@@ -9,18 +9,19 @@ import numpy as np
 
 from separatrix import Notice, SeparatrixError, in_class_order, listed
 from separatrix_service.limits import Limits
-from separatrix_service.tables.cells import NA_MARKS, looks_numeric, parse_number, tidy
-from separatrix_service.tables.header import Header, is_unnamed
+from separatrix_service.tables.cells import looks_numeric, parse_number, tidy
+from separatrix_service.tables.header import Header
 from separatrix_service.tables.matrix.labels import label_column, spellings, with_labels
 from separatrix_service.tables.matrix.schema import Schema
 from separatrix_service.tables.matrix.totals import possible_totals, totals_among
 from separatrix_service.tables.matrix.vectors import elements, spread, usual_lengths
 from separatrix_service.tables.options import ColumnOptions, Decimal
+from separatrix_service.tables.roles.candidates import candidates
 from separatrix_service.tables.roles.columns import Column
-from separatrix_service.tables.roles.evidence import NO_RANGE, Evidence, Range, joined, stands_out
-from separatrix_service.tables.roles.names import OF_SUBJECTS, Suggests, suggested_by
-from separatrix_service.tables.roles.rules import REASONS, Verdict, doubtful_na, verdict_on
-from separatrix_service.tables.table import Integers, Table, samples_in_columns
+from separatrix_service.tables.roles.evidence import NO_RANGE, Evidence, Range, evidence_of, joined
+from separatrix_service.tables.roles.names import Suggests
+from separatrix_service.tables.roles.rules import Verdicts, doubtful_na, notices_of, verdict_on
+from separatrix_service.tables.table import Table
 
 _MAY_BE_CLASSES = ("NA", "N/A", "n/a", "NULL", "null")
 
@@ -59,7 +60,7 @@ class TableProfile:
             kept = np.array([label not in totals for label in labels])[codes]
             rows, codes = rows.take(kept), codes[kept]
         names = table.names
-        positions, spare, unnamed = _candidates(rows, options, vectors)
+        positions, spare, unnamed = candidates(rows, options, vectors)
         named_in = {
             at: option
             for option in ("numbers", "categories")
@@ -75,7 +76,7 @@ class TableProfile:
             tuple(names[at] for at in positions),
             frozenset(names[at] for at in spare),
             {names[at]: option for at, option in named_in.items()},
-            *_evidence(rows, codes, [*positions, *spare], named_in, limits),
+            *evidence_of(rows, codes, [*positions, *spare], named_in, limits.max_levels),
             vectors,
             None if options.target is None else names[table.position(options.target)],
             counts,
@@ -195,7 +196,7 @@ class TableProfile:
             "to false, and the columns are x1, x2 and so on; or to true if these are their names.",
         )
 
-    def verdicts(self) -> dict[str, tuple[Column, Verdict]]:
+    def verdicts(self) -> Verdicts:
         """On each column that is not plain numbers."""
         options, sizes = self.options, (self.rows, len(self.label_counts), len(self.columns))
         chosen = None if options.features is None else "features"
@@ -258,25 +259,8 @@ class TableProfile:
         self.limits.check("max_features", len(schema.terms), "features", "Use fewer columns")
         return schema, notices
 
-    def notices(self, verdicts: dict[str, tuple[Column, Verdict]]) -> list[Notice]:
-        left_out: dict[str, list[str]] = {}
-        notices, doubtful = [], {}
-        for name, (column, verdict) in verdicts.items():
-            if verdict.role == "groups":
-                message = f"Column {listed([name])} became `groups`: {verdict.reason}."
-                notices.append(Notice("inferred_groups", message))
-            elif verdict.role == "left_out":
-                left_out.setdefault(verdict.rule, []).append(name)
-            else:
-                # NA among numbers is plainly missing. Among levels, or None among numbers, less so.
-                clear = column.levels if verdict.role == "category" else self.na_values or NA_MARKS
-                if marks := column.seen.marks.keys() - clear:
-                    doubtful[name] = marks
-        notices += [
-            Notice(f"{rule}_columns", f"Columns {listed(names)} were left out: {REASONS[rule]}.")
-            for rule, names in left_out.items()
-            if rule in REASONS
-        ]
+    def notices(self, verdicts: Verdicts) -> list[Notice]:
+        notices = notices_of(verdicts, self.na_values)
         if self.unnamed:
             numbers = listed(position + 1 for position in sorted(self.unnamed))
             message = f"Columns {numbers} were left out: they have no name, like a row index."
@@ -292,13 +276,6 @@ class TableProfile:
                     "if that is a class, give `na_values` without it."
                 )
             notices.append(Notice("unlabelled_rows", message))
-        if doubtful:
-            message = (
-                f"{listed(sorted(set().union(*doubtful.values())))} in columns "
-                f"{listed(sorted(doubtful))} was read as missing. To keep it as a level, name the "
-                "column in `categories` and give `na_values` without it."
-            )
-            notices.append(Notice("read_as_missing", message))
         return notices
 
 
@@ -307,64 +284,3 @@ _SURE = (Suggests.SUBJECT_ID, Suggests.SUBJECT)
 
 def _mean_size(column: Column) -> float:
     return column.seen.lowest.total() / len(column.seen.lowest)
-
-
-def _candidates(
-    table: Table, options: ColumnOptions, vectors: dict[str, int]
-) -> tuple[list[int], list[int], frozenset[int]]:
-    """The positions of possible features, of spare columns, and of unnamed ones that are filled."""
-    names, header = table.names, Header(table.names)
-    roles = [name for name in (options.target, options.weights) if name is not None]
-    roles += [options.groups] if options.groups else []
-    taken = set(table.positions(roles))
-    if len(taken) < len(roles):
-        raise SeparatrixError(
-            "conflicting_columns", "`target`, `weights` and `groups` must be different columns."
-        )
-    excluded = set()
-    for name in options.exclude or ():
-        excluded.update(header.matching(name) or table.positions([name]))
-    if options.features is not None:
-        chosen = dict.fromkeys(table.positions(elements(options.features, vectors)))
-        if clash := [names[at] for at in chosen if at in taken or not names[at]]:
-            raise SeparatrixError(
-                "conflicting_columns",
-                f"{listed(clash)} cannot be a feature: it is the target, weights or groups, or has "
-                "no name. Remove it from `features`.",
-            )
-        positions, unnamed = [at for at in chosen if at not in excluded], set()
-    else:
-        free = sorted(set(range(len(names))) - taken - excluded)
-        unnamed = {at for at in free if is_unnamed(names[at])}
-        positions = [at for at in free if at not in unnamed]
-        if len(distinct := set(names)) < len(names):
-            if 0 in taken and len(distinct - {""}) <= len(positions) * 0.75 > 2:
-                raise samples_in_columns(names[0])  # The row of labels passed for the header.
-            header.positions([names[at] for at in positions])  # Refuses duplicates.
-    spare = [
-        at
-        for at in set(range(len(names))).difference(taken, positions)
-        if suggested_by(names[at]) in OF_SUBJECTS and len(header.matching(names[at])) == 1
-    ]
-    filled = (at for at in unnamed if any(map(table.notation.name, table.column(at).values)))
-    return positions, spare, frozenset(filled)
-
-
-def _evidence(
-    table: Table, classes: Integers, positions: list[int], named_in: dict[int, str], limits: Limits
-) -> tuple[dict[str, Evidence], dict[str, Range]]:
-    names, x, evidence, plain = table.names, table.numbers, {}, []
-    for at in positions:
-        if at in table.coded or named_in.get(at) == "categories":
-            evidence[names[at]] = Evidence.of_cells(table, at, classes, limits.max_levels)
-        else:
-            plain.append(at)
-    low = np.fmin.reduce(x, axis=0, initial=np.inf)
-    high = np.fmax.reduce(x, axis=0, initial=-np.inf)
-    numeric = [name for at, name in enumerate(names) if at not in table.coded]
-    closer = stands_out(x, numeric, low, high) | (low > high)
-    slots = table.slots(plain)
-    for slot in slots[closer[slots]].tolist():
-        evidence[numeric[slot]] = Evidence.of_numbers(x[:, slot], classes)
-    ranges = zip(low[slots].tolist(), high[slots].tolist(), strict=True)
-    return evidence, dict(zip(map(names.__getitem__, plain), ranges, strict=True))

@@ -7,8 +7,8 @@ would change the model, a rule refuses, and names the option that settles it.
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
-from separatrix import LimitError, SeparatrixError, label_text, listed
-from separatrix_service.tables.cells import UNCALCULATED
+from separatrix import LimitError, Notice, SeparatrixError, label_text, listed
+from separatrix_service.tables.cells import NA_MARKS, UNCALCULATED
 from separatrix_service.tables.roles.columns import Column
 from separatrix_service.tables.table import uncalculated
 
@@ -111,6 +111,9 @@ class Verdict(NamedTuple):
         return self.refusal.message if self.refusal else REASONS[self.rule]
 
 
+type Verdicts = dict[str, tuple[Column, Verdict]]
+
+
 def verdict_on(column: Column) -> Verdict:
     try:
         name, role, _ = next(rule for rule in RULES if rule.applies(column))
@@ -122,3 +125,33 @@ def verdict_on(column: Column) -> Verdict:
         message = f"`features` names {listed([column.name])}, but it holds {REASONS[name]}."
         return Verdict(role, name, SeparatrixError("unusable_feature", message))
     return Verdict(role, name)
+
+
+def notices_of(verdicts: Verdicts, na_values: frozenset[str] | None) -> list[Notice]:
+    """Warnings of each column that was not simply taken as it is."""
+    left_out: dict[str, list[str]] = {}
+    notices, doubtful = [], {}
+    for name, (column, verdict) in verdicts.items():
+        if verdict.role == "groups":
+            message = f"Column {listed([name])} became `groups`: {verdict.reason}."
+            notices.append(Notice("inferred_groups", message))
+        elif verdict.role == "left_out":
+            left_out.setdefault(verdict.rule, []).append(name)
+        else:
+            # NA among numbers is plainly missing. Among levels, or None among numbers, less so.
+            clear = column.levels if verdict.role == "category" else na_values or NA_MARKS
+            if marks := column.seen.marks.keys() - clear:
+                doubtful[name] = marks
+    notices += [
+        Notice(f"{rule}_columns", f"Columns {listed(names)} were left out: {REASONS[rule]}.")
+        for rule, names in left_out.items()
+        if rule in REASONS
+    ]
+    if doubtful:
+        message = (
+            f"{listed(sorted(set().union(*doubtful.values())))} in columns "
+            f"{listed(sorted(doubtful))} was read as missing. To keep it as a level, name the "
+            "column in `categories` and give `na_values` without it."
+        )
+        notices.append(Notice("read_as_missing", message))
+    return notices

@@ -27,7 +27,7 @@ class BorrowedGeometry(NamedTuple):
 
     def scores(self, x: Rows) -> Floats:
         canonical = self.geometry.scores(x)[len(self.geometry.means) :]
-        return np.vstack([self.head.log_likelihoods(x), canonical])
+        return np.concatenate([self.head.log_likelihoods(x), canonical])
 
     def marginal_scores(self, x: Floats) -> Floats:
         if not isinstance(self.head, IntegratesGaps):

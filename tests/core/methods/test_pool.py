@@ -113,6 +113,14 @@ def test_undeclared_replicates_fool_neither_the_model_nor_its_validation():
     assert_allclose(copy.predict(new[0]).posterior, model.predict(new[0]).posterior, atol=1e-9)
 
 
+@pytest.mark.parametrize("table", [rings(150), bundled("wine")[:2], subjects(50, 0)])
+def test_the_path_for_one_row_equals_that_for_many(table):
+    model, rows = fit(*table, validation="none"), table[0][::25] * 1.05
+    assert model.method == "pool"
+    alone = [model.predict(row[None]).discriminant[0] for row in rows]
+    assert_allclose(alone, model.predict(rows).discriminant, atol=1e-9)
+
+
 def test_units_and_offsets_do_not_matter():
     (x, labels), units = rings(150), np.array([1e-6, 1e3, 1, 1e9])
     plain, scaled = (fit(x, labels), fit((x + 100) * units, labels))

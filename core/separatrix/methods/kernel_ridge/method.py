@@ -34,6 +34,8 @@ BLOCK_ROWS = 48
 NEW_CLASS_LANDMARKS = 50
 EXPONENTIAL = 50
 """What one costs, in multiplications."""
+LEAST_EXPONENT = -200.0
+"""Below this a similarity is nothing, and denormal numbers would slow every product."""
 POWERS = frozendict(laplacian=1, rbf=2)
 
 
@@ -238,5 +240,4 @@ def _targets(rows: Dataset) -> Floats:
 
 def _similarities(distances: Floats, gamma: float, out: Floats | None = None) -> Floats:
     exponents = np.multiply(distances, -gamma, out=out)
-    # Below this a similarity is nothing, and denormal numbers would slow every product.
-    return np.exp(np.maximum(exponents, -200, out=exponents), out=exponents)
+    return np.exp(np.maximum(exponents, LEAST_EXPONENT, out=exponents), out=exponents)

@@ -49,13 +49,13 @@ class Scaling:
         return type(self)(self.columns[kept], self.knots[:, kept], (self.values * weights)[:, kept])
 
     @cached_property
-    def _ramps(self) -> tuple[Floats, Floats, Floats]:
+    def ramps(self) -> tuple[Floats, Floats, Floats]:
         """Where each piece starts, how long it is, and its slope."""
         runs = np.diff(self.knots, axis=0)
         return self.knots[:-1], runs, np.diff(self.values, axis=0) / np.where(runs > 0, runs, 1)
 
     def __call__(self, x: Floats) -> Floats:
-        starts, runs, slopes = self._ramps
+        starts, runs, slopes = self.ramps
         covered = x.take(self.columns, axis=1)[:, None] - starts
         np.minimum(np.maximum(covered, 0, out=covered), runs, out=covered)
         covered *= slopes

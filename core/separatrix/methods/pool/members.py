@@ -27,7 +27,7 @@ def can_pool(options: TrainingOptions, rows: Dataset) -> bool:
 
 
 def candidates(options: TrainingOptions, sample: Sample) -> list[Method]:
-    """LDA comes first, and plain LDA before all, if it exists."""
+    """LDA comes first, and plain LDA before all, if it exists. Kernels come last."""
     target, divisor = options.shrinkage_target or "diagonal", options.divisor
     covariances = Covariances.of(sample.without_empty_classes(), divisor, target)
     moments = covariances.moments

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Protocol, Self, cast
 
 import numpy as np
@@ -14,6 +15,7 @@ from separatrix.data.sample import Sample
 from separatrix.methods.kernel_ridge.method import KernelHead
 from separatrix.methods.pool.calibration import Calibration
 from separatrix.methods.pool.members import MEMBERS
+from separatrix.methods.pool.one_row import OneRow
 from separatrix.methods.pool.replicates import Novelty
 from separatrix.options import TrainingOptions
 from separatrix.protocols import Contributes, Head, IntegratesGaps, Method, Settings, Updates
@@ -74,6 +76,8 @@ class Pool(Method):
         heads = [
             cast(Member, MEMBERS[m.text("kind", *MEMBERS)].restore(m, moments)) for m in members
         ]
+        if (order := [isinstance(head, KernelHead) for head in heads]) != sorted(order):
+            raise state.fault("members", "in an order with kernels last")
         calibration = Calibration.restore(state, len(heads), len(moments.counts))
         weights, novel = state.array("weights", len(heads)), None
         if weights.min() < 0 or not weights.any():
@@ -97,7 +101,13 @@ class PoolHead(Head, IntegratesGaps, Contributes, Updates):
     usually_known: float
 
     def log_likelihoods(self, x: Rows) -> Floats:
+        if x.shape[0] == 1:
+            return self._one_row.log_ratios(dense(x)).dot(self._weights_of(x))
         return self._pooled(self._scores(x), x)
+
+    @cached_property
+    def _one_row(self) -> OneRow:
+        return OneRow(self.members, self.calibration)
 
     def marginal_likelihoods(self, x: Floats) -> Floats:
         """A kernel can only guess at gaps, so the pool fades with more of them than usual."""

@@ -135,9 +135,13 @@ async def receive_body(receive: Receive, scratch: Scratch = None) -> bytes | Pat
     message = await receive()
     if not message.get("more_body", False) and "body" in message:
         return message["body"]
+    if not scratch:  # A buffer that grows would be copied again and again, on the loop.
+        chunks: list[bytes] = []
+        await _pour(receive, chunks.append, False, message)
+        return await to_thread(b"".join, chunks) if len(chunks) > 16 else b"".join(chunks)
     spool = Spool(scratch)
     try:
-        await _pour(receive, spool.write, bool(scratch), message)
+        await _pour(receive, spool.write, True, message)
     finally:
         body = spool.finish()
     return body

@@ -31,7 +31,7 @@ class AffineMap:
         else:
             mapped = (
                 self.matrix.dot(x.T)
-                if x.shape[0] == 1 and type(x) is np.ndarray
+                if x.shape[0] <= 64 and type(x) is np.ndarray
                 else self.matrix @ x.T
             )
             mapped += self._folded_offset

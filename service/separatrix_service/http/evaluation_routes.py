@@ -12,8 +12,8 @@ from separatrix_service.http.dependencies import SettingsDep, StoreDep, UploadDe
 from separatrix_service.http.replies import JSON, json_response, preferred
 from separatrix_service.http.routes import Routes
 from separatrix_service.http.scoring_routes import REPORT_POLICY
-from separatrix_service.report import render_evaluation
 from separatrix_service.scoring.evaluation import EVALUATE, evaluation
+lazy from separatrix_service.report import render_evaluation
 
 routes = Routes("Evidence", refusals=(404, 406, 409))
 _HTML = "text/html"

@@ -11,10 +11,10 @@ from separatrix_service.http.dependencies import Given, VersionDep
 from separatrix_service.http.replies import json_response
 from separatrix_service.http.routes import Routes
 from separatrix_service.options import ANALYSIS, NoOptions
-from separatrix_service.report import features, findings, outcomes
-from separatrix_service.report.blocks import is_absent
 from separatrix_service.tables import Format, write_table
 lazy from separatrix.analysis import analyse, validation_under
+lazy from separatrix_service.report import features, findings, outcomes
+lazy from separatrix_service.report.blocks import is_absent
 
 routes = Routes("Evidence", refusals=(404, 409))
 

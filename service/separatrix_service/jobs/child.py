@@ -33,6 +33,7 @@ _PRELOADED = (
     "separatrix_service.tables.formats.csv_rows",
     "separatrix_service.tables.formats.parquet",
     "scipy.linalg",
+    "scipy.spatial.distance",
     "scipy.special",
 )
 _PROGRESS_SECONDS = 0.25

@@ -17,6 +17,7 @@ from separatrix_service.versions import Version
 
 REST = "(intercept)"
 """The contribution that belongs to no feature: the class's constant and its log prior."""
+_AS_JSON = orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_APPEND_NEWLINE
 FEW_ROWS = 64  # Up to here, lists encode faster than arrays.
 
 
@@ -46,7 +47,7 @@ class Scored:
         return not any(texts.matching(n) for n in schema.features if n not in schema.levels)
 
     def to_json(self) -> bytes:
-        return orjson.dumps(self._document(self._listed()), option=orjson.OPT_SERIALIZE_NUMPY)
+        return orjson.dumps(self._document(self._listed()), option=_AS_JSON)
 
     def each_as_json(self) -> Iterator[bytes]:
         """For each row, what `to_json` would give of it alone."""
@@ -59,7 +60,7 @@ class Scored:
             own = slice(row, row + 1)
             for group, name, column in leaves:
                 group[name] = column[own]
-            yield orjson.dumps(document, option=orjson.OPT_SERIALIZE_NUMPY)
+            yield orjson.dumps(document, option=_AS_JSON)
 
     def _document(self, columns: dict[str, Any]) -> dict[str, Any]:
         version, answer = self.version, self.answer

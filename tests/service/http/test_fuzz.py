@@ -1,8 +1,9 @@
-"""Tensors and multipart bodies, valid and mangled: an answer or a refusal, but never a 500."""
+"""JSON rows, tensors and forms, valid and mangled: an answer or a refusal, but never a 500."""
 
 import asyncio
 import json
 import os
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from hypothesis import strategies as st
 from separatrix import SeparatrixError
 from separatrix_service.http.bodies import receive_upload
 from separatrix_service.limits import Limits
+from separatrix_service.tables.formats import json_rows
 from tests.api import in_process, ok
 from tests.samples import B
 
@@ -81,6 +83,37 @@ def test_tensors(call, inference):
     headers = {"inference-header-content-length": length}
     answer = call("POST", "/v2/models/b/infer", content=body, headers=headers)
     assert answer.status_code in (200, 400, 413, 422), answer.text
+
+
+@st.composite
+def row_bodies(draw):
+    width, names = draw(st.integers(1, 3)), draw(st.sampled_from([None, "abc", "a]}"]))
+    usual = st.floats(-9, 9) | st.integers(-9, 9) | st.none()
+    rows = [
+        [rarely(draw, draw(usual), ANYTHING) for _ in range(rarely(draw, width, st.integers(0, 4)))]
+        for _ in range(draw(st.integers(1, 4)))
+    ]
+    rows = [dict(zip(names, row, strict=False)) for row in rows] if names else rows
+    keys = st.sampled_from(["id", "columns", "labels", 'a"rows'])
+    others = rarely(draw, {}, st.dictionaries(keys, ANYTHING | st.just({"rows": [[1]]})))
+    body = dict(draw(st.permutations([("rows", rows), *others.items()])))
+    return mangled(draw, json.dumps(body, indent=draw(st.sampled_from([None, 1]))).encode())
+
+
+@fuzzed
+@given(row_bodies())
+def test_the_quick_reader_of_json_agrees_with_the_general_one(body):
+    def outcome(**constants):
+        with patch.multiple(json_rows, **constants):
+            try:
+                table, options = json_rows.read_json(body, Limits())
+            except SeparatrixError as error:
+                return error.code
+        columns = map(table.column, range(len(table.names)))
+        cells = [[table.notation.name(c.values[code]) for code in c.codes] for c in columns]
+        return table.names, table.named, cells, options
+
+    assert outcome(_FEW_BYTES=0, _PIECE=8) == outcome(_FEW_BYTES=10**9)
 
 
 def form(*parts):

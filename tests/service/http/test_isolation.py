@@ -122,7 +122,7 @@ def test_an_answer_that_nobody_reads_is_dropped(server):
         received = b""
         with suppress(ConnectionResetError):
             received = connection.makefile("rb").read()
-    assert not received.endswith(b"}")
+    assert not received.endswith(b"}\n")
 
 
 def test_past_the_budget_callers_wait_or_get_503_and_small_ones_pass(server):

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 """What holds for every declared route."""
 
 import re
@@ -50,3 +53,9 @@ def test_an_empty_object_is_no_body(call):
 @pytest.mark.parametrize("query", ["limit=0", "limit=two", "offset=-1", "limit=1&limit=2"])
 def test_paging_is_checked(call, query):
     assert query.split("=")[0] in refused(call("GET", f"/v1/models?{query}"), 422)["detail"]
+
+
+def test_starting_loads_no_heavy_library(tmp_path):
+    code = "import sys, separatrix_service.http.app as a; a.create_app(); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True).split()
+    assert {"jinja2", "matplotlib", "pyarrow", "scipy"}.isdisjoint(loaded)

@@ -34,6 +34,7 @@ _PIECE = 2**15
 _FEW_BYTES = 1_500  # Up to here the general reader is the quicker.
 _NULL = -7.7e307  # Stands for null, which simdjson's buffer of numbers cannot hold.
 _ROWS = re.compile(rb'"rows"\s*:\s*\[\s*([\[{])')
+_decode_object = msgspec.json.Decoder(dict[str, Any]).decode
 _NUMBER_TYPES = frozenset({int, float, type(None)})
 _ONLY_FLOATS = frozenset({float})
 
@@ -166,7 +167,7 @@ def _read_regular(body: bytes, limits: Limits) -> tuple[Table, dict[str, Any]] |
     around = estimate.decoding(len(body) - end + start)
     estimate.claim(estimate.reading_json(body, start, end).plus(around))
     try:
-        options = msgspec.json.decode(body[:start] + b"0" + body[end:], type=dict[str, Any])
+        options = _decode_object(body[:start] + b"0" + body[end:])
         if options.pop("rows", None) != [0] or body.find(b'"rows"', end) > 0:
             return None
         keys, table = (_records if records else _arrays)(body, start, end)
@@ -208,7 +209,7 @@ def number_rows(text: bytes) -> Floats:
         (width,), values = set(map(len, rows)), np.frombuffer(rows.as_buffer(of_type="d"))
     except (TypeError, AttributeError, RuntimeError) as error:
         raise ValueError("not numbers") from error
-    if np.count_nonzero(np.frombuffer(text, np.uint8) == ord("[")) != 1 + len(rows):
+    if len(text) - len(text.replace(b"[", b"")) != 1 + len(rows):  # Quicker than `count`.
         raise ValueError("nested too deep")
     if nulls:
         if np.count_nonzero(missing := values == _NULL) != nulls:

@@ -59,7 +59,8 @@ def validate(
         message = "Too few rows remain once any is held out, so the model was not validated."
         return None, [Notice("not_validated", message)]
     data, seed = sample.rows, plan.options.seed
-    own_rows = data.sample(min(kept_rows(len(data.classes)), scorable_rows(fitted)), seed)
+    most = len(scores.codes) if scores.is_sample else scorable_rows(fitted)
+    own_rows = data.sample(min(kept_rows(len(data.classes)), most), seed)
     own = Scores.of(fitted.log_likelihoods(own_rows), own_rows)
     kept = scores.bounded(seed)
     if scheme["method"] != "holdout":

@@ -179,6 +179,11 @@ def test_without_rows_nothing_in_the_state_has_a_line_for_each_row(table):
     assert max(lengths(separatrix.to_state(model))) <= 4
 
 
+def test_a_class_of_one_row_is_said_not_to_be_validated():
+    x, labels = rings(320)
+    assert "class_not_validated" in codes_of(fit(x, [2, *labels[1:]]))
+
+
 def test_leave_one_out_of_a_long_search_gives_way_to_folds():
     model = fit(*rings(210), validation="loo")
     assert model.validation.summary["method"] == "kfold"

@@ -89,7 +89,7 @@ class Trial:
         chosen = pooled if is_pool else by_lda.copy()
         if self.has_plain_lda:
             by_lda[self.present] = self.evidence.scores[0]
-        if len(rows) < len(self.folds.rows):
+        if len(rows) < 0.9 * len(self.folds.rows):  # Some folds were not needed.
             weights = reweighted(rows.codes, rows.frequencies, self.folds.rows.counts)
             rows = replace(rows, weights=weights, is_sample=True)
         lda = self.recipes[0 if self.has_plain_lda else self.pooling.members[0]]

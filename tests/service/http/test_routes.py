@@ -1,9 +1,8 @@
-import subprocess
-import sys
-
 """What holds for every declared route."""
 
 import re
+import subprocess
+import sys
 
 import pytest
 

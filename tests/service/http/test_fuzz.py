@@ -1,11 +1,15 @@
-"""JSON rows, tensors and forms, valid and mangled: an answer or a refusal, but never a 500."""
+"""What our own parsers read, valid and mangled: an answer or a refusal, but never a 500."""
 
 import asyncio
 import json
 import os
+from functools import cache
+from io import BytesIO
 from unittest.mock import patch
+from zipfile import ZipFile
 
 import numpy as np
+import openpyxl
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -13,8 +17,9 @@ from hypothesis import strategies as st
 from separatrix import SeparatrixError
 from separatrix_service.http.bodies import receive_upload
 from separatrix_service.limits import Limits
-from separatrix_service.tables.formats import json_rows
-from tests.api import in_process, ok
+from separatrix_service.tables import Format, Partition, Source
+from separatrix_service.tables.formats import json_rows, workbook
+from tests.api import as_csv, in_process, ok
 from tests.samples import B
 
 EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", 0))  # Set it for a long, unseeded run.
@@ -114,6 +119,48 @@ def test_the_quick_reader_of_json_agrees_with_the_general_one(body):
         return table.names, table.named, cells, options
 
     assert outcome(_FEW_BYTES=0, _PIECE=8) == outcome(_FEW_BYTES=10**9)
+
+
+@st.composite
+def delimited(draw):
+    delimiter, end = draw(st.sampled_from(",;\t| ")), draw(st.sampled_from(["\n", "\r\n", "\r"]))
+    odd = st.text(',;\t\n\r" 1.-x\ufeff\0', max_size=4)
+    rows = [["x1", "x2", "tag"], *[["3", "2.5", '"a"']] * draw(st.integers(0, 4))]
+    lines = [delimiter.join(rarely(draw, cell, odd) for cell in row) for row in rows]
+    around = [rarely(draw, [], st.lists(odd | st.just("sep=;"), max_size=2)) for _ in range(2)]
+    return mangled(draw, end.join(around[0] + lines + around[1]).encode())
+
+
+@fuzzed
+@given(delimited(), st.sampled_from(["", "id=tag", "header=false", "bad_rows=abstain"]))
+def test_delimited_text(call, body, query):
+    answer = call("POST", f"/v1/models/b/predict?{query}", **as_csv(body))
+    assert answer.status_code in (200, 400, 422), answer.text
+
+
+@cache
+def workbook_parts():
+    book = openpyxl.Workbook()
+    for row in ["x1", "x2"], [3, "=A2-1"], ["=1+1", 2]:
+        book.active.append(row)
+    book.save(file := BytesIO())
+    with ZipFile(file) as archive:
+        return {name: archive.read(name) for name in archive.namelist()}
+
+
+@fuzzed
+@given(st.data())
+def test_the_scan_for_formulas(data):
+    with ZipFile(file := BytesIO(), "w") as archive:
+        for name, xml in workbook_parts().items():
+            for content in rarely(data.draw, [xml], st.just([])):
+                archive.writestr(name, mangled(data.draw, content))
+    source = Source(mangled(data.draw, file.getvalue()), Format.XLSX)
+    try:
+        cells = workbook._uncalculated(Partition(source, None, Limits(), None), "Sheet")
+    except SeparatrixError as error:
+        cells = error.code
+    assert cells in ("unreadable_table", "inflated_bytes_limit") or len(cells) <= 2
 
 
 def form(*parts):

@@ -12,7 +12,7 @@ from separatrix_service.limits import MIB
 
 LARGE_ANSWER = 2 * MIB
 _BOOKED_SECONDS = 1.0
-_PIECE = MIB
+_PIECE = MIB // 4
 
 
 async def metered(

@@ -15,6 +15,8 @@ def is_number(value: object) -> TypeGuard[float]:
 
 def plain(value: Any) -> Any:
     """Arrays become lists, and a number that is undefined becomes None."""
+    if type(value) is str:  # A wide model has many names.
+        return value
     if isinstance(value, float):
         return float(value) if math.isfinite(value) else None
     if isinstance(value, dict):

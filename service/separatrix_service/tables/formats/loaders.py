@@ -1,5 +1,6 @@
 """The program that isolation.py runs. It imports nothing of ours, so that it starts quickly."""
 
+import gc
 import io
 import pickle
 import resource
@@ -41,10 +42,12 @@ def main() -> None:
         for item in globals()[loader](file, *arguments):
             pickler = pickle.Pickler(sys.stdout.buffer)
             pickler.dispatch_table = {python_calamine.CellError: lambda cell: (str, (cell.value,))}
+            pickler.fast = True  # No row refers to another.
             pickler.dump(item)
             sys.stdout.flush()
 
 
 if __name__ == "__main__":
+    gc.disable()  # Nothing here is garbage, and collections would visit every row.
     sys.tracebacklimit = 0
     main()

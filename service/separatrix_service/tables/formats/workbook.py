@@ -81,7 +81,7 @@ def _uncalculated(partition: Partition, sheet: str) -> list[tuple[int, int]]:
 
 
 def _table(sheet: list[list[Any]], hints: ColumnHints, has_header: bool) -> Table | None:
-    filled = [at for at, row in enumerate(sheet) if any(map(_text, row))]
+    filled = [at for at, row in enumerate(sheet) if _is_filled(row)]
     if len(filled) < 1 + has_header:
         return None
     top = [list(map(_text, sheet[at])) for at in filled[:100]]
@@ -115,6 +115,10 @@ def _ends_in_notes(sheet: list[list[Any]], filled: list[int], width: int) -> boo
         if at > above + 1:
             return True
     return False
+
+
+def _is_filled(row: list[Any]) -> bool:
+    return float in map(type, row) or any(map(_text, row))
 
 
 def _text(cell: object) -> str:

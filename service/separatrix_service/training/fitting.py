@@ -1,11 +1,12 @@
 """From tables to a model: in memory while they are small, and from mergeable summaries if not."""
 
-import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import reduce
 from itertools import chain
+
+lazy import pyarrow as pa
 
 import separatrix
 from separatrix import Dataset, Folds, Notice, Plan, Progress, SeparatrixError
@@ -34,8 +35,6 @@ SMALL_CELLS = 2**22
 HELD_CELLS = 200_000_000
 """The most that is read into memory, for options that need every row."""
 STREAMED_FEATURES = 2_000
-MOST_THREADS = 4
-"""Each holds a batch, and one reader cannot feed more."""
 
 
 def fit_tables(
@@ -166,6 +165,7 @@ class _Job:
         if not summary or misjudged or schema != scan.schema or {*summary.classes} - {*classes}:
             scan = scan._replace(schema=schema, classes=classes, provisional=False)
             summary = self._scan(scan, self._tables()).summary
+        pa.default_memory_pool().release_unused()  # Or Arrow would hold its batches' memory.
         if summary is None:
             raise empty_table()
         if summary.dropped:
@@ -180,7 +180,7 @@ class _Job:
             wide = f"A table of over {STREAMED_FEATURES:,} features"
             raise separatrix.needs_rows([wide], "fewer")
         if self.cluster is None:
-            return scan.over(tables, 0, min(MOST_THREADS, os.process_cpu_count() or 1), profiles)
+            return scan.over(tables, profiles=profiles)
         pieces = self._partitions(self.cluster.split_bytes)
         return self.cluster.map_merge(scan_partition, Scanned.merge, pieces, scan, self._reporter())
 

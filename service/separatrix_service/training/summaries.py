@@ -19,6 +19,9 @@ from separatrix_service.tables import (
 )
 from separatrix_service.versions import dataset_of
 
+MOST_THREADS = 4
+"""Each holds a batch, and one reader cannot feed more."""
+
 
 class Scanned(NamedTuple):
     profile: TableProfile | None = None
@@ -47,11 +50,7 @@ class Scan(NamedTuple):
     """The schema and classes come from the first rows only, so later ones may not fit them."""
 
     def over(
-        self,
-        tables: Iterable[Table],
-        place: int = 0,
-        threads: int = 1,
-        profiles: Sequence[TableProfile] = (),
+        self, tables: Iterable[Table], place: int = 0, profiles: Sequence[TableProfile] = ()
     ) -> Scanned:
         """Batches are summarised in other threads while this one reads on, and merged in order.
 
@@ -67,10 +66,12 @@ class Scan(NamedTuple):
                 return self._summarised(table, profile, self.schema, (place, index))
             return Scanned(profile, None, misfit=True)
 
-        # Between the products of two batches, BLAS's own threads would spin and hinder the reading.
-        with threadpool_limits(1, "blas"), ThreadPoolExecutor(threads) as pool:
-            for own in pool.map(of_batch, count(), tables, buffersize=threads):
-                scanned = scanned.merge(own)
+        # These take the place of BLAS's threads, which would spin between two batches.
+        with threadpool_limits(1, "blas") as blas:
+            threads = min(MOST_THREADS, blas.get_original_num_threads()["blas"] or 1)
+            with ThreadPoolExecutor(threads) as pool:
+                for own in pool.map(of_batch, count(), tables, buffersize=threads):
+                    scanned = scanned.merge(own)
         return scanned
 
     def _summarised(

@@ -2,9 +2,10 @@
 
 import io
 import re
-from asyncio import Future, create_task, to_thread
+from asyncio import Future, create_task, to_thread, wrap_future
 from collections import UserDict
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from pathlib import Path
 from typing import Any, BinaryIO, cast
@@ -30,6 +31,7 @@ _UNPACKED = (Format.CSV, Format.TSV, Format.ARROW, Format.ARROW_FILE)
 # Plain `curl -d` sends JSON under the form type.
 _UNDECLARED = ("", "application/x-www-form-urlencoded")
 JSON_TYPES = (b"application/json", _UNDECLARED[1].encode())
+_joiner = ThreadPoolExecutor(1)  # Several at once would take the loop's core.
 
 type Scratch = Callable[[], Path] | None
 
@@ -138,7 +140,9 @@ async def receive_body(receive: Receive, scratch: Scratch = None) -> bytes | Pat
     if not scratch:  # A buffer that grows would be copied again and again, on the loop.
         chunks: list[bytes] = []
         await _pour(receive, chunks.append, False, message)
-        return await to_thread(b"".join, chunks) if len(chunks) > 16 else b"".join(chunks)
+        if len(chunks) <= 16:
+            return b"".join(chunks)
+        return await wrap_future(_joiner.submit(b"".join, chunks))
     spool = Spool(scratch)
     try:
         await _pour(receive, spool.write, True, message)

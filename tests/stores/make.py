@@ -1,7 +1,6 @@
 """Write a store of the current format, with one model of each kind and what each answers."""
 
 import json
-import shutil
 from pathlib import Path
 
 from separatrix_service.store import FORMAT
@@ -60,7 +59,6 @@ def main():
 
     cases = [[name, request, answers(call, name, request)] for name, request in requests.items()]
     folder.with_suffix(".jsonl").write_text("".join(json.dumps(case) + "\n" for case in cases))
-    shutil.rmtree(folder / ".scratch")
     for lock in folder.glob("*/*lock"):
         lock.unlink()
 

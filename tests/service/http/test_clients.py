@@ -50,7 +50,7 @@ def test_curl_may_offer_http2(url, framing):
 def test_javas_client(url, tmp_path):
     (source := tmp_path / "Score.java").write_text(JAVA)
     lines = subprocess.check_output(["java", source, str(url), ROW]).splitlines()
-    assert [json.loads(line)["class"] for line in lines] == [["b"], ["b"]]
+    assert [json.loads(line)["class"] for line in lines if line] == [["b"], ["b"]]
 
 
 def test_offers_to_upgrade_may_be_pipelined(url):

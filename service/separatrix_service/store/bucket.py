@@ -65,12 +65,17 @@ class Bucket:
         client = self._uploader if len(content) > _LARGE_BYTES else self._client
         mode: Any = "create" if replacing is None else {"e_tag": replacing}
         mode = "overwrite" if replacing is ANYTHING else mode
-        try:
-            with self._calling(writing=key):
-                client.put(key, content, mode=mode, use_multipart=False)
-        except BusyError:  # An attempt whose answer was lost may have landed.
-            if (found := self.get(key)) is None or found.content != content:
-                raise
+        # The library never repeats a conditional write, yet MinIO hangs up after refusing one.
+        for is_last in False, False, True:
+            try:
+                with self._calling(writing=key):
+                    client.put(key, content, mode=mode, use_multipart=False)
+                return
+            except BusyError:  # An attempt whose answer was lost may have landed.
+                if (found := self.get(key)) and found.content == content:
+                    return
+                if is_last:
+                    raise
 
     def move(self, key: str, to: str) -> None:
         with self._calling(writing=key):

@@ -2,6 +2,7 @@
 
 import time
 from concurrent.futures import ThreadPoolExecutor
+from itertools import cycle
 from pathlib import Path
 
 import pytest
@@ -50,6 +51,19 @@ def test_a_write_whose_answer_is_lost_counts_once(minio, monkeypatch):
     monkeypatch.setattr(store.backend, "_client", Intercepted(client, put))
     assert store.commit("m", {}, {}, activate=True)["version"] == 1
     assert store.numbers("m") == [1]
+
+
+def test_a_write_on_a_connection_that_was_closed_is_sent_again(minio, monkeypatch):
+    store = Store(minio.new_store())
+    client, is_closed = store.backend._client, cycle([True, False])
+
+    def put(*args, **options):
+        if next(is_closed):
+            raise GenericError("connection reset")
+        client.put(*args, **options)
+
+    monkeypatch.setattr(store.backend, "_client", Intercepted(client, put))
+    assert store.commit("m", {}, {}, activate=True)["version"] == 1
 
 
 def test_a_service_that_ignores_conditions_is_refused(minio, monkeypatch):

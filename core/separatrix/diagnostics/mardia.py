@@ -46,10 +46,14 @@ def mardia(rows: Floats, weights: Floats) -> dict[str, Any]:
 def _skewness(white: Floats, shares: Floats) -> float:
     """The mean cubed inner product of the rows, which is also the sum of squared third moments."""
     count, width = white.shape
-    if width**2 < count:
-        thirds = ((white.T * (shares * column)) @ white for column in white.T)
-        return float(sum(np.vdot(third, third) for third in thirds))
     total = 0.0
+    if width**2 < 3 * count:
+        # Each moment is found once, under its first feature, and counted for its permutations.
+        features = np.ascontiguousarray(white.T)
+        for rest in (features[j:] for j in range(width)):
+            squares = np.square((rest * (shares * rest[0])) @ rest.T)
+            total += 3 * float(squares[:, 1:].sum()) + squares.item(0)
+        return total
     for span in blocks(count, count):
         products = white[span] @ white.T
         total += float(shares[span] @ (products * products * products) @ shares)

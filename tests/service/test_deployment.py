@@ -69,6 +69,8 @@ def test_two_replicas_behind_nginx(tmp_path):
         behind_nginx(tmp_path, [one, other]) as client,
     ):
         assert train(client, headers={"origin": str(client.base_url)}).status_code == 201
+        again = [train(client, headers={"idempotency-key": "own"}) for _ in range(2)]
+        assert [answer.json()["version"] for answer in again] == [2, 2]
         assert [decided(client) for _ in range(10)] == [["setosa"]] * 10
         assert all('model="iris"' in each.client.get("/metrics").text for each in (one, other))
         past_nginx_default = {"rows": [[5.1, 3.5, 1.4, 0.2]] * 100_000, "outputs": ["class"]}
@@ -104,6 +106,7 @@ def test_restarting_the_replicas_in_turn_fails_no_request(tmp_path):
         finally:
             done.set()
         assert all(caller.result() for caller in callers)
+        assert client.get("/v1/models/iris/versions").json()["total"] == 1 + callers[-1].result()
 
 
 @pytest.mark.skipif(not UV, reason="Needs uv, which `make test` provides.")

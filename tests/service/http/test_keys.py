@@ -20,15 +20,15 @@ def test_a_file_may_hold_one_bare_key(tmp_path, key):
 
 def test_named_keys_rotate_without_a_restart(tmp_path, caplog):
     caplog.set_level("INFO", "separatrix")
-    (file := tmp_path / "keys").write_text("# name key\nann one\n\nbob\ttwo\n")
+    (file := tmp_path / "keys").write_text("# name key\nann one\n\nops\ttwo\n")
     call, tried = (
         in_process(tmp_path / "m", api_key_file=file),
-        ["one", "two", "three", "ann", "key", "x"],
+        ["one", "two", "three", "lab", "key", "x"],
     )
     assert admitted(call, *tried) == ["one", "two"]
     ok(call("POST", "/v1/models/m", json=B.json(method="lda"), headers=bearer("two")))
-    assert caplog.records[-1].fields["by"] == "bob"
-    file.write_text("ann three\n#bob two\n")
+    assert caplog.records[-1].fields["by"] == "ops"
+    file.write_text("lab three\n#ops two\n")
     assert admitted(call, *tried) == ["three"]
     file.unlink()
     assert admitted(call, *tried) == ["three"]
@@ -38,7 +38,7 @@ def test_named_keys_rotate_without_a_restart(tmp_path, caplog):
 
 
 def test_a_key_that_comes_to_be_in_both_files_only_scores(tmp_path):
-    (full := tmp_path / "full").write_text("ann one")
+    (full := tmp_path / "full").write_text("lab one")
     call = in_process(tmp_path / "m", api_key_file=full, predict_key="two")
-    full.write_text("ann one\nbob two")
+    full.write_text("lab one\nops two")
     assert call("DELETE", "/v1/models/m", headers=bearer("two")).status_code == 403

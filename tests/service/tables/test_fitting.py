@@ -9,6 +9,7 @@ import pandas as pd
 import psutil
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.datasets import make_moons
 
 import separatrix
 from separatrix_service.cluster import connected
@@ -91,6 +92,14 @@ def test_relative_weights_count_as_their_effective_rows(fit):
     weights = np.random.default_rng(0).uniform(500, 3000, 150)
     counts = fit(IRIS.assign(w=weights), weights="w").card()["class_counts"]
     assert_allclose(sum(counts.values()), weights.sum() ** 2 / (weights**2).sum())
+
+
+def test_a_pool_with_a_kernel_is_trained_however_the_rows_arrive(fit):
+    x, labels = make_moons(1200, noise=0.2, random_state=0)
+    frame = pd.DataFrame(x[:200]).add_prefix("m").assign(label=labels[:200])
+    model = fit(frame, method="auto").model
+    assert (model.method, model.holds_rows) == ("pool", True)
+    assert model.evaluate(x[200:], labels[200:])["log_loss"] < 0.15
 
 
 def slowly(partition, place, scan):

@@ -76,7 +76,7 @@ def _abundance(trial: Trial) -> float:
 
 def _plain_lda_will_do(trial: Trial, margin: float) -> bool:
     evidence, plain = trial.evidence, trial.evidence.scores[0]
-    if _abundance(trial) < 1 or evidence.gain(plain) < 0:
+    if _abundance(trial) < 1 or evidence.gain(plain) < LUCK:
         return False
     margin += min(_abundance(trial), MOST_MARGIN)
     return not evidence.favours(trial.pooling.log_likelihoods(evidence), plain, margin)

@@ -23,8 +23,6 @@ from separatrix.validation.metrics import decisions, metrics, shown_confusion
 from separatrix.validation.schemes import hold_out, reusable_folds, scorable_rows
 from separatrix.validation.scores import Scores, kept_rows
 
-MOST_SEARCHES = 200
-
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Validation:
@@ -53,7 +51,6 @@ def validate(
 ) -> tuple[Validation | None, list[Notice]]:
     if plan.validation == "none":
         return None, []
-    plan, notices = _affordable(plan, sample.rows, fitted)
     scores, scheme = hold_out(sample, plan, fitted, progress)
     if scores is None:
         message = "Too few rows remain once any is held out, so the model was not validated."
@@ -70,25 +67,12 @@ def validate(
     summary["resubstitution"] = _resubstitution(own, rule)
     if plan.options.method == "auto" and isinstance(sample, Folds):
         summary |= _beside_simpler_models(sample, plan, fitted, scores)
-    validation = Validation(summary, kept, own)
+    validation, notices = Validation(summary, kept, own), []
     if scheme["method"] != "holdout" and not scores.is_sample:
         notices += _unjudged(scores, data)
     if fitted.pipeline.temperature == 1 and plan.options.method != "auto":
         notices += _overconfidence(validation.held_out, rule)
     return validation, notices
-
-
-def _affordable(plan: Plan, data: Dataset, fitted: Fitted) -> tuple[Plan, list[Notice]]:
-    """A pool has no formula for leave-one-out, and each refit is a whole search."""
-    units = len(data) if data.groups is None else len(np.unique(data.groups))
-    is_searched = fitted.choice.rows and can_pool(plan.options, data)
-    if plan.validation != "loo" or units <= MOST_SEARCHES or not is_searched:
-        return plan, []
-    message = (
-        f"Leave-one-out would repeat the search of method=auto {units:,} times, so "
-        "validation=kfold ran instead. Name a method, such as lda, to leave one out."
-    )
-    return Plan(replace(plan.options, validation="kfold")), [Notice("validation_replaced", message)]
 
 
 def _beside_simpler_models(

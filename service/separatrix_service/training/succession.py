@@ -23,7 +23,7 @@ def add_version(
     if active := _active_card(store, name, notices):
         own = version.card()
         if "activate" not in options.own.model_fields_set and origin.action == "train":
-            _refuse_worthless(own, active)
+            _refuse_worthless(own, _last_validated(store, name, active))
         version = _in_order(version, active, notices)
         version = _with_stored_decision(version, active, decision_of(own), options.core, notices)
     card = more | version.card()
@@ -60,6 +60,14 @@ def _active_card(store: Store, name: str, notices: list[Notice]) -> Card | None:
         message = "The active version is damaged, so its decision options could not be kept."
         notices.append(Notice("defaults_dropped", message))
         return None
+
+
+def _last_validated(store: Store, name: str, card: Card) -> Card:
+    """An update has no validation of its own, so the version that it grew from speaks for it."""
+    with suppress(NotFoundError, ConflictError):
+        while not card["validation"] and card.get("updated_from"):
+            card = store.card(f"{name}@{card['updated_from']}")
+    return card
 
 
 def _in_order(version: Version, active: Card, notices: list[Notice]) -> Version:

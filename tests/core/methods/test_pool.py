@@ -184,10 +184,9 @@ def test_a_class_of_one_row_is_said_not_to_be_validated():
     assert "class_not_validated" in codes_of(fit(x, [2, *labels[1:]]))
 
 
-def test_leave_one_out_of_a_long_search_gives_way_to_folds():
-    model = fit(*rings(210), validation="loo")
-    assert model.validation.summary["method"] == "kfold"
-    assert "validation_replaced" in codes_of(model)
+def test_leave_one_out_is_honoured_with_one_gaussian_model():
+    card = fit(*rings(30), validation="loo").card()
+    assert (len(card["members"]), card["validation"]["method"]) == (1, "loo")
 
 
 def test_a_kernel_member_is_kernel_ridge_regression():

@@ -148,6 +148,14 @@ def test_shuffled_labels_do_not_go_live(call, train):
     assert train(shuffled)["version"] == 4  # The active version is no better.
 
 
+def test_shuffled_labels_do_not_replace_an_update(call, train):
+    train(IRIS)
+    for _ in range(2):
+        ok(call("POST", "/v1/models/m/update", json=IRIS.json()))
+    shuffled = IRIS._replace(labels=np.random.default_rng(0).permutation(IRIS.labels))
+    assert "no better than" in train(shuffled)
+
+
 def test_a_weaker_smaller_or_overconfident_version_is_no_worthless_one(train):
     x, labels, features = gaussian(600, 12, classes=2, apart=0.6)
     noisier = x + np.random.default_rng(1).normal(size=x.shape) * 3

@@ -23,7 +23,9 @@ def can_pool(options: TrainingOptions, rows: Dataset) -> bool:
     """An option that pins down the one Gaussian model leaves `auto` to tune only the rest of it."""
     pinned = options.shrinkage is not None or options.components or options.temperature
     suits = not is_sparse(rows.x) and len(rows) >= LEAST_ROWS and len(rows.classes) <= MOST_CLASSES
-    return options.method == "auto" and options.calibration != "off" and suits and not pinned
+    # Leave-one-out would have to repeat the whole search for every row.
+    is_ruled_out = options.calibration == "off" or options.validation == "loo"
+    return options.method == "auto" and suits and not (pinned or is_ruled_out)
 
 
 def candidates(options: TrainingOptions, sample: Sample) -> list[Method]:

@@ -80,10 +80,6 @@ class Model:
         )
 
     @cached_property
-    def default_outputs(self) -> tuple[str, ...]:
-        return self.rule.outputs
-
-    @cached_property
     def axes(self) -> tuple[str, ...]:
         """The names of the canonical scores."""
         return tuple(f"LD{j + 1}" for j in range(len(self.pipeline.geometry.axes.spreads)))

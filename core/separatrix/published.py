@@ -41,7 +41,6 @@ class PublishedScore:
     axes = ("LD1",)
     method = "published"
     holds_rows = False
-    default_outputs = OUTPUTS
 
     @cached_property
     def labels(self) -> NDArray[Any]:

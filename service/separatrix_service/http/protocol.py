@@ -44,7 +44,10 @@ class Connection(HttpToolsProtocol):
         super().connection_lost(exc)
 
     def data_received(self, data: bytes | memoryview) -> None:
-        if self._is_between and self.deadline == inf and not self.flow.write_paused:
+        if not self.parser:  # What follows a refusal is thrown away, slowly enough to spare others.
+            self.flow.pause_reading()
+            self.loop.call_later(0.001, self.flow.resume_reading)
+        elif self._is_between and self.deadline == inf and not self.flow.write_paused:
             self.held += data
             if not self._express.takes(self):
                 self.hand_back()

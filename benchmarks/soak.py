@@ -120,7 +120,7 @@ def p99_of_requests(server: Server, seconds: float) -> float:
         while times[-1] - times[0] < seconds:
             connection.sendall(request)
             answer = connection.recv(4096)
-            while answer.startswith(b"HTTP/1.1 200") and not answer.endswith(b"}"):
+            while answer.startswith(b"HTTP/1.1 200") and not answer.endswith(b"}\n"):
                 answer += connection.recv(4096)
             assert answer.startswith(b"HTTP/1.1 200"), answer
             times.append(time.perf_counter())

@@ -9,14 +9,14 @@ from matplotlib.figure import Figure
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
 # A bar's name, the start of its row, and which of that row's ratios it shows.
 BARS = [
-    ("1 row over HTTP, MLServer", "1 row, requests", 0),
-    ("1 row over HTTP, FastAPI + onnxruntime", "1 row, requests", 1),
-    ("10,000 rows as JSON, MLServer", "10,000 rows as JSON arrays", 0),
-    ("10,000 rows as Arrow, MLServer's JSON", "10,000 rows as Arrow", 0),
-    ("Fit LDA 150 x 4, scikit-learn's fastest", "LDA, 150 x 4", 1),
-    ("Fit QDA 150 x 4, scikit-learn's fastest", "QDA, 150 x 4", 1),
-    ("Fit LDA 200,000 x 100, scikit-learn's fastest", "LDA, 200,000 x 100", 1),
-    ("Fit LDA 60,000 x 784, scikit-learn's fastest", "LDA, 60,000 x 784", 1),
+    ("1 row over HTTP, mosec + onnxruntime", "1 row, requests", 0),
+    ("1 row over HTTP, FastAPI + onnxruntime", "1 row, requests", 2),
+    ("10,000 rows as JSON, MLServer", "10,000 rows as JSON arrays", 1),
+    ("10,000 rows as Arrow, MLServer's JSON", "10,000 rows as Arrow", 1),
+    ("Fit LDA 150 x 4, scikit-learn's fastest", "LDA, 150 x 4", 0),
+    ("Fit QDA 150 x 4, scikit-learn's fastest", "QDA, 150 x 4", 0),
+    ("Fit LDA 80,000 x 130, scikit-learn's fastest", "LDA, 80,000 x 130", 0),
+    ("Fit QDA 80,000 x 130, scikit-learn's fastest", "QDA, 80,000 x 130", 0),
     ("Post a CSV and train, pandas + scikit-learn", "200,000 x 50 CSV", 0),
     ("Post Parquet and train, pandas + scikit-learn", "200,000 x 50 Parquet", 0),
 ]

@@ -20,7 +20,7 @@ def test_a_file_may_hold_one_bare_key(tmp_path, key):
 
 def test_named_keys_rotate_without_a_restart(tmp_path, caplog):
     caplog.set_level("INFO", "separatrix")
-    (file := tmp_path / "keys").write_text("# name key\nann one\n\nops\ttwo\n")
+    (file := tmp_path / "keys").write_text("# name key\nlab one\n\nops\ttwo\n")
     call, tried = (
         in_process(tmp_path / "m", api_key_file=file),
         ["one", "two", "three", "lab", "key", "x"],
